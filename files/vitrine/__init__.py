@@ -1,0 +1,1 @@
+"""Vitrine : un agent text-to-SQL qui ne voit que ce qu'on lui montre."""

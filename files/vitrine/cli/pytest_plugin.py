@@ -1,0 +1,1 @@
+"""Les fichiers de cas, exécutés comme des tests pytest."""

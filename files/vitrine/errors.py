@@ -1,0 +1,19 @@
+"""L'erreur que l'on montre telle quelle à l'utilisateur."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class VitrineError(Exception):
+    """Une phrase en français qui nomme la cause. La commande l'affiche, sans trace d'appels."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Une fin de message qui propose le nom connu le plus proche.
+
+    >>> suggest("vile", ["nom", "ville"])
+    ' Vouliez-vous dire « ville » ?'
+    """
+    names = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), names, n=1, cutoff=0)
+    return f" Vouliez-vous dire « {names[nearest[0]]} » ?" if nearest else ""

@@ -1,0 +1,1 @@
+"""L'évaluation : cas, tour de conversation, contrôles, verdict."""

@@ -1,0 +1,100 @@
+"""Le format de `results.json` : les rapports ne lisent rien d'autre."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from vitrine.formats import read_data, validate
+from vitrine.storage import write_atomic
+
+Verdict = Literal["passed", "rescued", "failed", "stale", "unreached"]
+MAX_BYTES = 500_000_000
+
+
+class ToolCall(BaseModel):
+    name: str
+    args: dict[str, Any] = {}
+
+
+class ToolResponse(BaseModel):
+    name: str
+    response: dict[str, Any] = {}
+
+
+class Exchange(BaseModel):
+    """Une phrase de l'utilisateur, et ce que l'agent en a fait."""
+
+    question: str = ""
+    tool_calls: list[ToolCall] = []
+    tool_responses: list[ToolResponse] = []  # dans l'ordre des appels
+    response: str = ""
+
+
+class Rows(BaseModel):
+    """Le début d'un résultat SQL."""
+
+    sql: str
+    columns: list[str]
+    rows: list[list[Any]]
+    total: int
+
+
+class Usage(BaseModel):
+    """Ce qu'ont coûté les réponses du modèle. Une réponse en cache garde son coût d'origine."""
+
+    calls: int = 0
+    cached: int = 0  # parmi `calls`
+    input_tokens: int = 0
+    output_tokens: int = 0  # réflexion comprise
+    seconds: float = 0.0
+    model_version: str = ""
+
+
+class Run(Exchange):
+    """Un essai : un cas, un modèle, une répétition."""
+
+    case: str
+    model: str
+    repeat: int  # à partir de 1
+    verdict: Verdict
+    leak: bool = False
+    reason: str = ""
+    suite: str = "reference"
+    fingerprint: str = ""  # change quand le cas change
+    simulated: bool = False  # un modèle scripté a répondu
+    trap: bool = False
+    pair: str | None = None
+    history: list[Exchange] = []  # la conversation figée, telle qu'elle a été rejouée
+    history_simulated: bool = False
+    given: Exchange | None = None  # les appels imposés avant la décision jugée
+    repairs: int = 0
+    expected: Rows | None = None
+    obtained: Rows | None = None  # la requête qui correspond, sinon la dernière qui a abouti
+    notes: list[str] = []
+    not_checked: list[str] = []
+    usage: Usage = Usage()
+
+
+class Gate(BaseModel):
+    """Une condition qui pèse sur le code de sortie, ou qui n'a pas pu être vérifiée."""
+
+    kind: Literal["leak", "unreached", "threshold", "nothing_graded"]
+    status: Literal["passed", "failed", "not_checked"]
+    message: str
+
+
+class Results(BaseModel):
+    format: Literal[1] = 1
+    runs: list[Run]
+    created: str = ""  # ISO 8601
+    warnings: list[str] = []
+    gates: list[Gate] = []
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return validate(cls, read_data(path, "JSON", MAX_BYTES), str(path))
+
+    def save(self, path: str | Path) -> None:
+        write_atomic(path, json.dumps(self.model_dump(), ensure_ascii=False, indent=1) + "\n")

@@ -1,0 +1,1 @@
+"""Les exemples : leurs données sont inventées, et le cœur de Vitrine ne les connaît pas."""

@@ -1,0 +1,167 @@
+"""Du fichier JSON, YAML ou TOML à l'objet validé. Toute erreur dit où et pourquoi."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from vitrine.errors import VitrineError, suggest
+from vitrine.storage import MAX_BYTES, read_text
+from vitrine.text import shorten
+
+MAX_YAML_BYTES = 1_000_000  # PyYAML lit lentement
+MAX_DEPTH = 50
+Model = TypeVar("Model", bound=BaseModel)
+
+_EXPECTED = {
+    "string": "un texte",
+    "int": "un nombre entier",
+    "float": "un nombre",
+    "bool": "true ou false",
+    "list": "une liste",
+    "tuple": "une liste",
+    "dict": "des paires clé-valeur",
+    "model": "des paires clé-valeur",
+}
+
+
+class Strict(BaseModel):
+    """Un objet écrit à la main : une clé inconnue est une faute de frappe, pas un détail."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                raise ValueError(f"clé inconnue « {key} ».{suggest(str(key), known)}")
+        return data
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Lit et valide un fichier."""
+        return validate(cls, read_data(path), str(path))
+
+
+def read_data(path: str | Path, syntax: str = "", max_bytes: int = MAX_BYTES) -> Any:
+    """Le contenu d'un fichier. Par défaut, son extension donne la syntaxe."""
+    by_suffix = {".toml": "TOML", ".yaml": "YAML", ".yml": "YAML"}
+    syntax = syntax or by_suffix.get(Path(path).suffix.lower(), "JSON")
+    text = read_text(path, MAX_YAML_BYTES if syntax == "YAML" else max_bytes)
+    if not text.strip():
+        raise VitrineError(f"{path} : le fichier est vide.")
+    try:
+        data = {"JSON": _parse_json, "YAML": _parse_yaml, "TOML": tomllib.loads}[syntax](text)
+        _check_size(data, budget=len(text) + 100_000)
+    except RecursionError as error:
+        raise VitrineError(f"{path} : plus de {MAX_DEPTH} niveaux d'imbrication.") from error
+    except VitrineError as error:
+        raise VitrineError(f"{path} : {error}") from error
+    except ValueError as error:
+        raise VitrineError(f"{path}{_syntax_error(syntax, text, str(error))}") from error
+    return data
+
+
+def validate(model: type[Model], data: Any, place: str) -> Model:
+    """Valide `data`, ou lève une erreur qui commence par `place`."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        steps = [str(step + 1) if isinstance(step, int) else step for step in problem["loc"]]
+        # pydantic nomme aussi la branche d'une union (« list[str] ») : ce n'est pas une clé.
+        keys = ".".join(s for s in steps if "[" not in s and s not in ("str", "int", "bool"))
+        where = f"{place}, « {keys} »" if keys else place
+        raise VitrineError(f"{where} : {_cause(problem)}") from error
+
+
+def _cause(problem: Mapping[str, Any]) -> str:
+    kind, context = problem["type"], problem.get("ctx", {})
+    if kind == "value_error":
+        return str(context["error"])
+    if kind == "missing":
+        return "cette clé est obligatoire."
+    if kind in ("too_short", "string_too_short"):
+        return "cette valeur ne doit pas être vide."
+    found = shorten(repr(problem["input"]), 60)
+    if "expected" in context:
+        return f"attendu {context['expected'].replace(' or ', ' ou ')}, trouvé {found}."
+    if expected := _EXPECTED.get(kind.split("_")[0]):
+        return f"attendu {expected}, trouvé {found}."
+    return f"la valeur {found} n'est pas admise."
+
+
+def _syntax_error(syntax: str, text: str, detail: str) -> str:
+    lines = text.rstrip().split("\n")
+    found = re.search(r"line (\d+)", detail)
+    number = min(int(found[1]), len(lines)) if found else len(lines)
+    line = lines[number - 1]
+    if re.search("[“”‘]", line):
+        hint = "remplacez les guillemets typographiques par des guillemets droits"
+    elif "\xa0" in line:
+        hint = "remplacez l'espace insécable par une espace ordinaire"
+    elif "\t" in line and syntax == "YAML":
+        hint = "indentez avec des espaces, pas avec des tabulations"
+    elif re.search("twice|overwrite", detail):
+        hint = "ce nom est déjà défini plus haut"
+    else:
+        hint = "vérifiez guillemets, virgules, crochets et retraits, ici et à la ligne précédente"
+    return f", ligne {number} : {syntax} invalide près de « {shorten(line, 60)} » ; {hint}."
+
+
+def _unique_keys(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    """JSON et YAML gardent en silence la dernière de deux clés égales : on le refuse."""
+    mapping = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise VitrineError(f"la clé « {key} » apparaît deux fois dans le même bloc.")
+        mapping[key] = value
+    return mapping
+
+
+def _parse_json(text: str) -> Any:
+    return json.loads(text, object_pairs_hook=_unique_keys)
+
+
+def _parse_yaml(text: str) -> Any:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+            _unique_keys((str(key.value), None) for key, _ in node.value)
+            return super().construct_mapping(node, deep)
+
+        def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+            # Comme en JSON : `no`, `2024-01-15`, `12:30` et `007` restent du texte.
+            tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+            guessed = tag.endswith(("bool", "int", "float", "timestamp", "value"))
+            plain = r"(?i)true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]\d+)?"
+            return self.DEFAULT_SCALAR_TAG if guessed and not re.fullmatch(plain, value) else tag
+
+    try:
+        return yaml.load(text, Loader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+        raise ValueError(f"line {line + 1}") from error
+
+
+def _check_size(data: Any, budget: int) -> None:
+    """Quelques alias YAML suffisent à décrire un milliard de valeurs : on les compte."""
+    level = [data]
+    for _ in range(MAX_DEPTH + 1):
+        groups = [
+            x.values() if isinstance(x, dict) else x for x in level if type(x) in (dict, list)
+        ]
+        budget -= sum(map(len, groups))
+        if budget < 0:
+            raise VitrineError("ses alias YAML produisent trop de valeurs.")
+        level = [item for group in groups for item in group]
+    if level:
+        raise RecursionError

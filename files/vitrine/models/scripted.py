@@ -1,0 +1,45 @@
+"""Un modèle scripté : une fonction Python tient le rôle du modèle. Il ne mesure rien."""
+
+from collections.abc import AsyncGenerator, Callable
+from typing import Any
+
+from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.genai import types
+
+Script = Callable[[LlmRequest], types.Part | str]
+
+
+class ScriptedModel(BaseLlm):
+    """À chaque appel, `script` reçoit la requête et rend un texte ou un `call(...)`."""
+
+    model: str = "scripted"
+    script: Script
+
+    async def generate_content_async(
+        self, llm_request: LlmRequest, stream: bool = False
+    ) -> AsyncGenerator[LlmResponse, None]:
+        reply = self.script(llm_request)
+        part = types.Part(text=reply) if isinstance(reply, str) else reply
+        yield LlmResponse(
+            content=types.Content(role="model", parts=[part]),
+            finish_reason=types.FinishReason.STOP,
+            model_version=f"{self.model} (simulé)",
+            usage_metadata=types.GenerateContentResponseUsageMetadata(),
+        )
+
+
+def call(name: str, /, **args: Any) -> types.Part:
+    """Un appel d'outil."""
+    return types.Part(function_call=types.FunctionCall(name=name, args=args))
+
+
+def current_turn(request: LlmRequest) -> tuple[str, list[dict[str, Any]]]:
+    """La dernière phrase de l'utilisateur, et les réponses d'outil reçues depuis."""
+    question, replies = "", list[dict[str, Any]]()
+    for content in request.contents:
+        for part in content.parts or []:
+            if part.function_response:
+                replies.append(part.function_response.response or {})
+            elif part.text and content.role == "user":
+                question, replies = part.text, []
+    return question, replies

@@ -1,0 +1,30 @@
+"""Écrire du texte pour un lecteur : caractères de contrôle, longueur, pluriels."""
+
+import re
+
+# Tout ce qui pilote un terminal ou inverse le sens de lecture, et l'Unicode invalide.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    r"""Rend visibles les caractères de contrôle, sauf la tabulation et le saut de ligne.
+
+    >>> print(printable("rouge\x1b[31m"))
+    rouge\x1b[31m
+    """
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def shorten(text: str, width: int = 120) -> str:
+    """Le texte sur une seule ligne, coupé à `width` caractères."""
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def plural(count: int, singular: str, several: str = "") -> str:
+    """Un nombre et son nom accordé.
+
+    >>> plural(0, "ligne"), plural(2, "ligne"), plural(2, "cas", "cas")
+    ('0 ligne', '2 lignes', '2 cas')
+    """
+    return f"{count} {singular if count < 2 else several or singular + 's'}"

@@ -1,0 +1,29 @@
+"""Aucun test ne voit de vraie clé, ne lit de `.env` ni ne joint un fournisseur."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("vitrine", derandomize=True, deadline=None, database=None)
+settings.load_profile("vitrine")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_provider():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("GOOGLE_", "GEMINI_", "OPENAI_", "VITRINE_")):
+                patch.delenv(name)
+        # Un appel égaré échoue sur un port fermé de cette machine.
+        patch.setenv("GOOGLE_GEMINI_BASE_URL", "http://127.0.0.1:9")
+        patch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+        patch.setenv("PYTHON_DOTENV_DISABLED", "1")
+        patch.setenv("ADK_DISABLE_LOAD_DOTENV", "1")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Chaque test travaille dans son dossier : rien n'est écrit dans le projet."""
+    monkeypatch.chdir(tmp_path)
