@@ -1,0 +1,18 @@
+"""Les deux façons dont un appel reste sans réponse."""
+
+from vitrine.errors import VitrineError
+
+
+class Unreached(VitrineError):
+    """Le modèle n'a pas été joint : cela ne dit rien de sa qualité.
+
+    Si `fatal` est vrai, les appels suivants échoueraient de même : il faut s'arrêter.
+    """
+
+    def __init__(self, message: str, fatal: bool = False) -> None:
+        super().__init__(message)
+        self.fatal = fatal
+
+
+class Rejected(VitrineError):
+    """Le fournisseur a lu cette requête et l'a refusée : le cas est échoué."""

@@ -1,0 +1,135 @@
+"""Une tentative auprès d'un fournisseur : elle rend une réponse, ou lève ce qui l'a empêchée."""
+
+import asyncio
+import ssl
+import time
+from abc import ABC, abstractmethod
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import httpx2
+from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+
+from vitrine.errors import VitrineError
+from vitrine.models.failures import Transient, from_status, from_transport
+from vitrine.settings import redact
+
+# La réponse HTTP de la tentative en cours. Chaque client a ses exceptions ; elle, ne varie pas.
+_received: ContextVar[list[httpx2.Response]] = ContextVar("received")
+
+
+class Provider(ABC):
+    """Ce que Gemini et les serveurs compatibles avec OpenAI ont en commun."""
+
+    key_variable: str
+
+    def __init__(self, model: str, endpoint: str, key: str, timeout: float) -> None:
+        self.model, self.endpoint, self._key, self.timeout = model, endpoint, key, timeout
+        self._open()
+
+    def _open(self) -> None:
+        try:
+            self.http = _http_client(self.endpoint)
+            self.llm = self.connect(self._key)
+        except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+            raise VitrineError(
+                f"Le client HTTP ne démarre pas ({type(error).__name__}) : vérifiez les variables "
+                "HTTPS_PROXY, ALL_PROXY, NO_PROXY et SSL_CERT_FILE."
+            ) from error
+
+    @abstractmethod
+    def connect(self, key: str) -> BaseLlm:
+        """Le modèle d'ADK qui parle à ce fournisseur, à travers `self.http`."""
+
+    def prepare(self, request: LlmRequest) -> None:  # noqa: B027
+        """Adapte au fournisseur notre copie de la requête."""
+
+    def check(self, reply: LlmResponse, response: httpx2.Response) -> LlmResponse:
+        """Complète la réponse avec ce qu'ADK n'a pas retenu."""
+        return reply
+
+    async def send(self, llm_request: LlmRequest) -> LlmResponse:
+        if self.http.is_closed:
+            self._open()
+        # ADK modifie la requête qu'il envoie, et y lit le nom du modèle : il reçoit une copie.
+        config = llm_request.config.model_copy(update={"http_options": None})
+        request = LlmRequest(
+            model=self.model,
+            contents=[content.model_copy(deep=True) for content in llm_request.contents],
+            config=config.model_copy(deep=True),
+        )
+        self.prepare(request)
+        start = time.perf_counter()
+        reply = await self._exchange(request)
+        reply.custom_metadata = {"seconds": time.perf_counter() - start}
+        return reply
+
+    async def _exchange(self, request: LlmRequest) -> LlmResponse:
+        received: list[httpx2.Response] = []
+        _received.set(received)
+        try:
+            async with asyncio.timeout(self.timeout):
+                [reply] = [reply async for reply in self.llm.generate_content_async(request)]
+            reply = _cleaned(self.check(reply, received[-1]))
+        except TimeoutError:
+            raise Transient(
+                f"{self.endpoint} n'a pas répondu en {self.timeout:g} s",
+                "augmentez VITRINE_TIMEOUT ou réduisez --jobs",
+            ) from None
+        except Exception as error:
+            if not received:
+                cause = error if isinstance(error, httpx2.RequestError) else error.__cause__
+                if isinstance(cause, httpx2.RequestError):
+                    raise from_transport(cause, self.endpoint) from None
+                raise  # rien n'est parti : c'est une faute du programme, pas du modèle
+            reply = malformed("La réponse du fournisseur est illisible.")
+        if not received[-1].is_success:
+            raise from_status(received[-1], self.model, self.endpoint, self.key_variable)
+        if not reply.error_code and not (reply.content and reply.content.parts):
+            reply.error_code = "MODEL_RETURNED_NO_CONTENT"
+            reply.error_message = "La réponse du fournisseur est vide."
+        return reply
+
+
+def malformed(message: str, code: str = "MALFORMED_RESPONSE") -> LlmResponse:
+    """Une réponse inutilisable reste une réponse : elle est notée, et gardée en cache."""
+    return LlmResponse(error_code=code, error_message=message)
+
+
+def _cleaned(reply: LlmResponse) -> LlmResponse:
+    """La réponse sans la clé ni Unicode invalide, et dont on sait qu'elle se relit en JSON."""
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {clean(name): clean(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [clean(item) for item in value]
+        if isinstance(value, str):
+            return redact(value).encode(errors="replace").decode()
+        return value
+
+    cleaned = LlmResponse.model_validate(clean(reply.model_dump(exclude_none=True)))
+    return LlmResponse.model_validate_json(cleaned.model_dump_json(exclude_none=True))
+
+
+@cache
+def certificates() -> ssl.SSLContext:
+    """Les autorités de confiance, chargées une seule fois."""
+    return httpx2.create_ssl_context()
+
+
+def _http_client(endpoint: str) -> httpx2.AsyncClient:
+    async def keep(response: httpx2.Response) -> None:
+        await response.aread()
+        _received.get().append(response)
+
+    return httpx2.AsyncClient(
+        event_hooks={"response": [keep]},
+        verify=certificates(),
+        timeout=None,  # `asyncio.timeout` borne l'appel entier, même servi par bribes
+        # Sans connexion gardée ouverte, le client ne tient à aucune boucle d'événements.
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
+        # Un proxy d'entreprise ne sait pas joindre un serveur de cette machine.
+        trust_env=httpx2.URL(endpoint).host not in ("localhost", "127.0.0.1", "::1"),
+    )

@@ -1,0 +1,124 @@
+"""Les réglages : le fichier `.env`, les clés, le modèle par défaut. N'importe pas ADK."""
+
+import io
+import logging
+import os
+import re
+import warnings
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+
+from vitrine.errors import VitrineError
+from vitrine.storage import read_text
+
+GEMINI_DEFAULT = "gemini-3.5-flash-lite"
+GEMINI_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+KEYS = (*GEMINI_KEYS, "OPENAI_API_KEY")
+# En dessous, c'est un bouche-trou (« ollama », « x ») : le masquer abîmerait des mots ordinaires.
+SHORTEST_KEY = 8
+
+_BOM = "\ufeff"
+_PADDING = " \t\r\n\u00a0\u202f\u200b\ufeff\"'“”‘’«»"
+# Ce qu'on recopie d'un terminal ou d'un traitement de texte, ramené à la forme NOM=valeur.
+_SPELLINGS = [
+    (r"^(?:\$env:|set\s+(?!=))", ""),
+    (r"""^(["'])(\w+=.*)\1$""", r"\2"),
+    (r"^([^=]+=)\s*[“”‘’«](.*?)[“”‘’»](?=\s*(?:#|$))", r"\1'\2'"),
+    (r"^([^=]+=)\s+#.*", r"\1"),
+    (r"""^([^=]+=\s*(["']).*\2)\s*;$""", r"\1"),
+]
+
+
+def setting(name: str) -> str | None:
+    """Une variable d'environnement, sans espaces ni guillemets autour ; None si elle est vide."""
+    # `adk web` lit `.env` avant nous, et laisse le BOM du fichier collé au premier nom.
+    values = (os.environ.get(spelling, "").strip(_PADDING) for spelling in (name, _BOM + name))
+    return next(filter(None, values), None)
+
+
+def load_env() -> Path | None:
+    """Charge le `.env` du dossier de travail, sinon le plus proche au-dessus. Le shell gagne."""
+    if (setting("PYTHON_DOTENV_DISABLED") or "").lower() in {"1", "true", "t", "yes", "y"}:
+        return None
+    here = Path.cwd()
+    candidates = (folder / ".env" for folder in (here, *here.parents))
+    # Un dossier nommé `.env` est un environnement virtuel : on passe.
+    path = next(filter(os.path.isfile, candidates), None)
+    if path is None:
+        return None
+    values = _read_env(path)
+    # La clé Gemini a deux noms : celle du shell gagne, quel que soit le sien.
+    taken = GEMINI_KEYS if gemini_key() else ()
+    for name, value in values.items():
+        if name not in taken and not setting(name):
+            os.environ[name] = value
+    return path
+
+
+def _read_env(path: Path) -> dict[str, str]:
+    lines = [line.strip().lstrip(_BOM) for line in read_text(path, 1_000_000).split("\n")]
+    for pattern, plain in _SPELLINGS:
+        lines = [re.sub(pattern, plain, line, flags=re.IGNORECASE) for line in lines]
+    values = {}
+    for name, value, (text, number), error in parse_stream(io.StringIO("\n".join(lines))):
+        if name is None and not error:
+            continue
+        if name is None or value is None or not re.fullmatch(r"[A-Za-z_][\w.-]*", name):
+            number += len(text) - len(text.lstrip("\n"))
+            # La ligne n'est jamais citée : elle contient peut-être une clé.
+            raise VitrineError(
+                f"{path}, ligne {number} : ligne illisible ; écrivez « NOM=valeur » et fermez "
+                "les guillemets, ou commencez-la par « # »."
+            )
+        if value.strip():
+            values[name] = value.strip()
+    return values
+
+
+def gemini_key() -> str | None:
+    """La clé Gemini : `GOOGLE_API_KEY`, sinon `GEMINI_API_KEY`."""
+    return next(filter(None, map(setting, GEMINI_KEYS)), None)
+
+
+def missing_key() -> VitrineError:
+    """L'erreur qui dit comment se procurer une clé et où la mettre."""
+    notepad = " (renommez « .env.txt » en « .env »)" if Path(".env.txt").exists() else ""
+    return VitrineError(
+        "Aucune clé Gemini : créez-en une sur https://aistudio.google.com/apikey, puis écrivez "
+        f"« GOOGLE_API_KEY=votre-clé » dans le fichier .env{notepad}."
+    )
+
+
+def default_model(live: bool = False) -> str:
+    """`VITRINE_MODEL`, sinon Gemini s'il y a une clé, sinon `demo`, que `live` interdit."""
+    chosen = setting("VITRINE_MODEL")
+    if chosen and not (live and chosen == "demo"):
+        return chosen
+    if gemini_key():
+        return GEMINI_DEFAULT
+    if live:
+        raise missing_key()
+    return "demo"
+
+
+def redact(text: str) -> str:
+    """Le texte, sans aucune des clés présentes dans l'environnement."""
+    keys = [key for key in map(setting, KEYS) if key and len(key) >= SHORTEST_KEY]
+    for key in sorted(keys, key=len, reverse=True):
+        text = text.replace(key, "[clé masquée]")
+    return text
+
+
+def silence_libraries() -> None:
+    """Fait taire les journaux et les avertissements des bibliothèques."""
+    # ADK appelle `logging.warning`, qui branche la racine sur stderr si elle n'a aucune sortie.
+    # Les autres noms restent muets même si le code de l'utilisateur configure la racine.
+    libraries = ["google_adk", "google_genai", "google", "openai", "httpx", "httpx2"]
+    for name in ["", *libraries, "opentelemetry", "sqlglot", "asyncio", "py.warnings"]:
+        logger = logging.getLogger(name)
+        logger.propagate = False
+        if not any(isinstance(handler, logging.NullHandler) for handler in logger.handlers):
+            logger.addHandler(logging.NullHandler())
+    warnings.simplefilter("ignore")
+    logging.captureWarnings(True)  # une bibliothèque importée plus tard peut lever ce filtre
