@@ -1,0 +1,98 @@
+"""Ce qu'affiche `vitrine compare`."""
+
+from collections.abc import Iterator
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from vitrine.evaluation.regression import ALPHA, Change, Comparison, ModelComparison
+from vitrine.evaluation.statistics import Count
+from vitrine.reports.widgets import gate_line, labelled, plain, table
+from vitrine.reports.wording import number, percent, quoted
+from vitrine.text import plural
+
+SIMULATED = "Résultats simulés : un script a répondu, il ne mesure aucun modèle."
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    """Affiche les cas qui ont bougé, ceux qui n'ont pas pu être comparés, puis la conclusion."""
+    if comparison.simulated:
+        console.print(plain(SIMULATED, "bold yellow"), end="\n\n")
+    for model in comparison.models:
+        console.print(*_model(model), sep="\n")
+        console.print()
+    for line in _conclusion(comparison):
+        console.print(line)
+
+
+def _model(model: ModelComparison) -> Iterator[RenderableType]:
+    names = f"Modèle « {model.after} »"
+    if model.before != model.after:
+        names = f"Avant : « {model.before} » ; après : « {model.after} »"
+    yield plain(names, "bold")
+    if model.overall:
+        moved = sorted((case for case in model.cases if case.shift), key=lambda case: case.shift)
+        grid = table("Cas", "Avant", "Après", "p", "Conclusion")
+        for case in moved:
+            grid.add_row(plain(case.name), *_cells(case))
+        grid.add_row(plain("Ensemble", "bold"), *_cells(model.overall))
+        yield grid
+        if steady := len(model.cases) - len(moved):
+            yield plain(f"Même taux avant et après : {plural(steady, 'cas', 'cas')}.")
+    for label, cases in {
+        "Cas ajoutés": model.added,
+        "Cas retirés": model.removed,
+        "Cas modifiés": model.changed,
+        "Cas sans essai noté d'un côté": model.ungraded,
+    }.items():
+        if cases:
+            yield labelled(f"{label}, non comparés", quoted(cases), "yellow")
+
+
+def _cells(change: Change) -> list[Text]:
+    if change.regression:
+        verdict = plain("RÉGRESSION", "bold red")
+    elif change.shift < 0:
+        verdict = plain("baisse non prouvée", "yellow")
+    else:
+        verdict = plain("hausse", "green") if change.shift else plain("même taux")
+    p_value = "<0,001" if change.p_value < 0.001 else number(change.p_value, 3)
+    tested = change.regression or change.shift < 0
+    return [_count(change.before), _count(change.after), plain(p_value if tested else ""), verdict]
+
+
+def _count(count: Count) -> Text:
+    return plain(f"{count[0]}/{count[1]} ({percent(count[0] / count[1])}\xa0%)")
+
+
+def _conclusion(comparison: Comparison) -> Iterator[Text]:
+    compared = sum(len(model.cases) for model in comparison.models)
+    if compared:
+        yield plain(
+            "Taux du modèle seul : « réussi grâce au garde-fou » compte comme une erreur.\n"
+            "p : la probabilité d'une telle baisse si rien n'avait changé, corrigée du\n"
+            f"nombre de tests. Il y a régression quand p ne dépasse pas {number(ALPHA, 3)}.",
+            "dim",
+        )
+    if comparison.added_models:
+        yield labelled("Modèles ajoutés, non comparés", quoted(comparison.added_models), "yellow")
+    if comparison.removed_models:
+        yield labelled("Modèles retirés, non comparés", quoted(comparison.removed_models), "yellow")
+    if comparison.too_few_repeats:
+        yield labelled(
+            "Trop peu de répétitions",
+            f"pour {len(comparison.too_few_repeats)} cas sur {compared}, même une chute isolée de "
+            "100\xa0% à 0\xa0% ne se distinguerait pas du hasard. Relancez les deux évaluations "
+            f"avec --repeat {comparison.repeats_needed} au moins.",
+            "yellow",
+        )
+    yield from map(gate_line, comparison.gates)
+    if comparison.simulated:
+        yield plain(SIMULATED, "bold yellow")
+    if comparison.regression:
+        yield plain("Régression : la baisse dépasse ce que le hasard explique.", "bold red")
+    elif compared and comparison.too_few_repeats:
+        yield plain("Aucune régression prouvée, mais trop peu d'essais pour l'exclure.", "bold")
+    elif compared:
+        style = "bold" if comparison.gates else "bold green"
+        yield plain("Aucune baisse ne dépasse ce que le hasard explique.", style)

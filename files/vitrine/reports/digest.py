@@ -1,0 +1,188 @@
+"""Ce que les trois rapports ont à dire, avant toute mise en page."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vitrine.evaluation.rates import (
+    GRADED,
+    RIGHT,
+    by_case,
+    by_model,
+    by_suite,
+    count,
+    group,
+    suite_totals,
+)
+from vitrine.evaluation.results import Run
+from vitrine.reports import wording
+from vitrine.reports.wording import LABELS, number, outcome, quoted, score
+from vitrine.text import plural
+
+Line = tuple[str, list[str]]  # un intitulé, puis une valeur par modèle
+MAX_NAMES = 5
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Deux cas voisins : dans l'un l'agent doit agir, dans l'autre s'abstenir."""
+
+    model: str
+    cases: tuple[str, str]
+    outcome: str  # celui du moins bon des deux : passed, rescued, failed ou not_checked
+    label: str
+
+
+class Digest:
+    """Les essais d'une évaluation, regroupés pour ne dire chaque chose qu'une fois."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs = runs
+        self.models = by_model(runs)
+        self.cases = {case: by_model(same) for case, same in by_case(runs).items()}
+        self.repeated = len(runs) > sum(map(len, self.cases.values()))
+        self.graded = [run for run in runs if run.verdict in GRADED]
+
+    def simulation(self) -> str:
+        """L'avertissement à placer en tête et près des totaux, s'il y a lieu."""
+        names = quoted(by_model(run for run in self.runs if run.simulated))
+        return names and f"Résultats simulés : le script {names} ne mesure aucun modèle."
+
+    def scope(self) -> str:
+        counts = [plural(len(self.cases), "cas", "cas"), plural(len(self.runs), "essai")]
+        models = f"{'modèles' if len(self.models) > 1 else 'modèle'} {quoted(self.models)}"
+        return ", ".join([*counts, models] if self.models else counts)
+
+    def headings(self) -> list[str]:
+        """Le nom de chaque modèle, pour un en-tête de colonne."""
+        return [
+            f"{model} (simulé)" if any(run.simulated for run in runs) else model
+            for model, runs in self.models.items()
+        ]
+
+    def title(self, same: Sequence[Run]) -> str:
+        """Nomme un groupe d'essais semblables : le cas, et au besoin le modèle et leur nombre."""
+        run = same[0]
+        details = [run.model] if len(self.models) > 1 else []
+        if self.repeated:
+            details.append(
+                f"{plural(len(same), 'essai')} sur {len(self.cases[run.case][run.model])}"
+            )
+        return f"{run.case} ({', '.join(details)})" if details else run.case
+
+    def misses(self) -> list[list[Run]]:
+        """Les erreurs hors pièges, fuites en tête. Une même raison ne fait qu'un groupe."""
+        missed = [run for run in self.graded if outcome(run) != "passed" and not run.trap]
+        groups = group(missed, lambda run: (run.case, run.model, outcome(run), run.reason))
+        return sorted(groups.values(), key=lambda same: not same[0].leak)
+
+    def traps(self) -> list[list[Run]]:
+        """Chaque réponse différente faite à un piège."""
+        traps = [run for run in self.graded if run.trap]
+        groups = group(traps, lambda r: (r.case, r.model, outcome(r), r.reason, r.response))
+        return list(groups.values())
+
+    def pairs(self) -> list[Pair]:
+        declared: dict[frozenset[str], tuple[str, str]] = {}
+        for run in self.runs:
+            if run.pair:
+                declared.setdefault(frozenset((run.case, run.pair)), (run.case, run.pair))
+        return [self._pair(model, cases) for cases in declared.values() for model in self.models]
+
+    def remarks(self) -> list[tuple[str, str]]:
+        """Ce qui sort du taux, ce qui n'a pas été vérifié, et les notes du correcteur."""
+        found: dict[tuple[str, str], list[Run]] = {}
+        for run in self.runs:
+            entries = [("Non vérifié", text) for text in run.not_checked]
+            entries += [("Note", text) for text in run.notes]
+            if run.verdict not in GRADED:
+                entries.append((f"{LABELS[run.verdict].capitalize()}, hors taux", run.reason))
+            if run.repairs:
+                entries.append(("Note", "le modèle a lui-même réparé sa requête"))
+            if run.history_simulated:
+                entries.append(("Note", "historique enregistré avec un modèle scripté"))
+            for entry in dict.fromkeys(entries):
+                found.setdefault(entry, []).append(run)
+        return [
+            (kind, f"{text.rstrip('.')} ({self._who(runs)}).".strip())
+            for (kind, text), runs in sorted(found.items(), key=lambda item: item[0][0])
+        ]
+
+    def costs(self) -> list[Line]:
+        columns = [costs_of(runs) for runs in self.models.values()]
+        return [(name, [column[name] for column in columns]) for name in costs_of([])]
+
+    def suites(self) -> list[Line]:
+        """Les deux taux de chaque suite, s'il y en a plusieurs."""
+        suites = by_suite(self.runs)
+        lines = []
+        for suite, runs in suites.items() if len(suites) > 1 else ():
+            right, alone = self._scores(runs)
+            lines += [(f"{suite}, garde-fou compris", right), (f"{suite}, modèle seul", alone)]
+        return lines
+
+    def totals(self) -> list[Line]:
+        right, alone = self._scores(self.runs)
+        return [(wording.RIGHT, right), (wording.ALONE, alone)]
+
+    def legend(self) -> list[str]:
+        if not self.graded:
+            return []
+        return [wording.INTERVALS, wording.REPEATS] if self.repeated else [wording.INTERVALS]
+
+    def _scores(self, runs: Sequence[Run]) -> tuple[list[str], list[str]]:
+        totals = [suite_totals(by_model(runs).get(model, [])) for model in self.models]
+        return [score(total.right) for total in totals], [score(total.alone) for total in totals]
+
+    def _who(self, runs: Sequence[Run]) -> str:
+        if len(runs) > 1 and len(runs) in (len(self.runs), len(self.graded)):
+            if len(runs) == len(self.runs):
+                return "tous les essais"
+            if all(run.verdict in GRADED for run in runs):
+                return "tous les essais notés"
+        cases = list(by_case(runs))
+        who = ", ".join(cases[:MAX_NAMES]) + ("…" if len(cases) > MAX_NAMES else "")
+        if len(runs) > min(len(cases), MAX_NAMES) or self.repeated:
+            who = f"{plural(len(runs), 'essai')} : {who}"
+        return f"{quoted(by_model(runs))}, {who}" if len(self.models) > 1 else who
+
+    def _pair(self, model: str, cases: tuple[str, str]) -> Pair:
+        sides = [self.cases.get(case, {}).get(model, []) for case in cases]
+        if any(count(side)[1] == 0 for side in sides):
+            return Pair(model, cases, "not_checked", "non vérifiée : un des cas n'est pas noté")
+        rounds = group([*sides[0], *sides[1]], lambda run: run.repeat).values()
+        complete = [both for both in rounds if count(both)[1] == 2]
+        held = sum(count(both, RIGHT)[0] == 2 for both in complete)
+        if not complete:
+            return Pair(model, cases, "not_checked", "non vérifiée : jamais notés ensemble")
+        if held < len(complete):
+            label = f"ne tient que {held} fois sur {len(complete)}" if held else "ne tient pas"
+            return Pair(model, cases, "failed", label)
+        if any(count(both)[0] < 2 for both in complete):
+            return Pair(model, cases, "rescued", "tient grâce au garde-fou")
+        return Pair(model, cases, "passed", "tient")
+
+
+def tally(runs: Sequence[Run]) -> list[tuple[str, str]]:
+    """Les issues des essais d'un cas et leurs libellés, par exemple « réussi ×7 »."""
+    seen = Counter(map(outcome, runs))
+    return [
+        (key, f"{label} ×{seen[key]}" if len(runs) > 1 else label)
+        for key, label in LABELS.items()
+        if seen[key]
+    ]
+
+
+def costs_of(runs: Sequence[Run]) -> dict[str, str]:
+    usages = [run.usage for run in runs]
+    calls, cached = sum(u.calls for u in usages), sum(u.cached for u in usages)
+    tokens = sum(u.input_tokens for u in usages), sum(u.output_tokens for u in usages)
+    seconds = sum(u.seconds for u in usages)
+    versions = dict.fromkeys(u.model_version for u in usages if u.model_version)
+    return {
+        "Version qui a répondu": ", ".join(versions) or "–",
+        "Réponses du modèle": f"{number(calls)}, dont {number(cached)} du cache",
+        "Jetons lus / écrits": " / ".join(map(number, tokens)) if any(tokens) else "–",
+        "Latence par réponse": f"{number(seconds / calls, 2)} s" if calls and seconds else "–",
+        "Requêtes réparées": number(sum(run.repairs for run in runs)),
+    }

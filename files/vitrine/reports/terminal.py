@@ -1,0 +1,166 @@
+"""Le rapport du terminal : les cas, puis ce qu'il faut en lire, et les totaux pour finir."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from vitrine.evaluation.rates import case_totals
+from vitrine.evaluation.results import Results, Rows, Run
+from vitrine.reports import wording
+from vitrine.reports.comparison import print_comparison
+from vitrine.reports.digest import Digest, Line, tally
+from vitrine.reports.widgets import STYLES, fields, gate_line, labelled, plain, rows_table, table
+from vitrine.reports.wording import LABELS, call_text, cell, extent, outcome
+from vitrine.text import shorten
+
+__all__ = ["print_comparison", "print_results", "rows_table"]
+
+MAX_ROWS = 3
+MAX_CELL = 60
+MAX_REASON = 100  # dans le tableau ; le détail la donne en entier
+MAX_TEXT = 2000
+Section = Iterator[RenderableType]
+
+
+def print_results(results: Results, console: Console) -> None:
+    """Affiche une évaluation."""
+    digest = Digest(results.runs)
+    sections = [
+        _header(digest),
+        _cases(digest),
+        _misses(digest),
+        _traps(digest),
+        _pairs(digest),
+        _remarks(digest, results),
+        _totals(digest),
+    ]
+    for parts in filter(None, map(list, sections)):
+        console.print()
+        console.print(Group(*parts))
+
+
+def _header(digest: Digest) -> Section:
+    yield plain(f"Évaluation : {digest.scope()}", "bold")
+    if digest.simulation():
+        yield plain(digest.simulation(), "bold yellow")
+
+
+def _cases(digest: Digest) -> Section:
+    if all(run.verdict == "unreached" for run in digest.runs):
+        return
+    several = len(digest.models) > 1
+    grid = table("Cas", *(digest.headings() if several else ["Verdict", "Raison"]))
+    for case, models in digest.cases.items():
+        cells = [_verdicts(models.get(model, []), digest.repeated) for model in digest.models]
+        if not several:
+            (runs,) = models.values()
+            reasons = [run.reason for run in runs if run.reason and run.verdict != "unreached"]
+            commonest = max(reasons, key=reasons.count, default="")
+            cells.append(plain(shorten(commonest, MAX_REASON)))
+        grid.add_row(plain(case), *cells)
+    yield grid
+    if digest.repeated:
+        yield plain("Le taux d'un cas est celui du modèle seul.", "dim")
+
+
+def _verdicts(runs: Sequence[Run], repeated: bool) -> Text:
+    lines = [plain(label, STYLES[key]) for key, label in tally(runs)]
+    alone = case_totals(runs).alone
+    if repeated and alone.value is not None:
+        rate = plain(f" {wording.percent(alone.value)}\xa0% {wording.interval(alone)}", "dim")
+        lines[-1] += rate
+    return Text("\n").join(lines)
+
+
+def _misses(digest: Digest) -> Section:
+    for index, same in enumerate(digest.misses()):
+        yield plain("" if index else "Les erreurs, une à une", "bold underline")
+        yield _detail(digest, same)
+
+
+def _traps(digest: Digest) -> Section:
+    if traps := digest.traps():
+        yield plain("Les pièges", "bold underline") + plain(f". {wording.TRAPS}")
+        yield from (_detail(digest, same) for same in traps)
+
+
+def _detail(digest: Digest, same: Sequence[Run]) -> RenderableType:
+    run = same[0]
+    entries: list[tuple[str, RenderableType]] = [("Question", _text(run.question))]
+    in_table = len(digest.models) == 1 and not digest.repeated and len(run.reason) <= MAX_REASON
+    if run.reason and not in_table:
+        entries.append(("Raison", _text(run.reason)))
+    compared = run.expected and outcome(run) != "rescued"
+    if run.expected and compared:
+        entries.append(("Attendu", _text(run.expected.sql, "cyan")))
+        obtained = run.obtained.sql if run.obtained else "aucune requête n'a abouti"
+        entries.append(("Obtenu", _text(obtained, "cyan" if run.obtained else "")))
+        entries.append(("Lignes", _side_by_side(run.expected, run.obtained)))
+    if outcome(run) != "passed" and (run.leak or not (compared and run.obtained)):
+        entries += [("Appel", _text(call_text(call), "cyan")) for call in run.tool_calls]
+    entries.append(("Réponse", _text(run.response or "(aucune)")))
+    title = plain(digest.title(same), "bold") + plain(" : ")
+    title += plain(LABELS[outcome(run)], STYLES[outcome(run)])
+    return Group(title, Padding(fields(entries), (0, 0, 0, 2), expand=False))
+
+
+def _text(text: str, style: str = "") -> Text:
+    rest = " (la suite est dans results.json)" if len(text) > MAX_TEXT else ""
+    return plain(shorten(text, MAX_TEXT), style) + plain(rest, "dim")
+
+
+def _side_by_side(expected: Rows, obtained: Rows | None) -> RenderableType:
+    sides = [_rows("attendu", expected), *([_rows("obtenu", obtained)] if obtained else [])]
+    if not obtained or max(len(expected.columns), len(obtained.columns)) > 3:
+        return Group(*sides)
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    grid.add_row(*sides)
+    return grid
+
+
+def _rows(name: str, rows: Rows) -> RenderableType:
+    first = [
+        [shorten(v, MAX_CELL) if len(cell(v)) > MAX_CELL and isinstance(v, str) else v for v in row]
+        for row in rows.rows[:MAX_ROWS]
+    ]
+    caption = plain(f"{name} : {extent(rows, MAX_ROWS)}", "dim")
+    return Group(caption, rows_table(rows.columns, first))
+
+
+def _pairs(digest: Digest) -> Section:
+    if pairs := digest.pairs():
+        yield plain("Les paires", "bold underline") + plain(". Les deux cas doivent réussir.")
+    for pair in pairs:
+        model = f" ({pair.model})" if len(digest.models) > 1 else ""
+        yield plain(f"  {' + '.join(pair.cases)}{model} : ") + plain(
+            pair.label, STYLES[pair.outcome]
+        )
+
+
+def _remarks(digest: Digest, results: Results) -> Section:
+    for kind, text in digest.remarks():
+        yield labelled(kind, shorten(text, MAX_TEXT), "dim" if kind == "Note" else "yellow")
+    yield from (labelled("Attention", warning, "yellow") for warning in results.warnings)
+    yield from map(gate_line, results.gates)
+
+
+def _totals(digest: Digest) -> Section:
+    if not digest.runs:
+        return
+    grid = table("Bilan", *digest.headings())
+    costs = [line for line in digest.costs() if set(line[1]) != {"–"}]
+    _add_lines(grid, costs, "dim")
+    _add_lines(grid, digest.suites(), "")
+    _add_lines(grid, digest.totals(), "bold")
+    yield grid
+    yield from (plain(line, "dim") for line in digest.legend())
+    if digest.simulation():
+        yield plain(digest.simulation(), "bold yellow")
+
+
+def _add_lines(grid: Table, lines: Sequence[Line], style: str) -> None:
+    for name, values in lines:
+        grid.add_row(plain(name), *map(plain, values), style=style)

@@ -1,0 +1,88 @@
+"""Les briques de l'affichage. Tout texte passe par `plain` : rich n'y lit jamais de balise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich import box
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from vitrine.evaluation.results import Gate
+from vitrine.reports.wording import GATE_LABELS, cell
+from vitrine.text import printable
+
+STYLES = {
+    "passed": "green",
+    "rescued": "yellow",
+    "failed": "red",
+    "leak": "bold white on red",
+    "stale": "magenta",
+    "unreached": "magenta",
+    "not_checked": "yellow",
+}
+MIN_COLUMN = 9  # en caractères, marges comprises
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text.assemble((printable(text), style), overflow="fold")
+
+
+def table(*headings: str) -> Table:
+    """Un tableau sobre, qui replie le texte trop long au lieu de le couper."""
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for heading in headings:
+        result.add_column(plain(heading), overflow="fold")
+    return result
+
+
+def fields(entries: Sequence[tuple[str, RenderableType]]) -> Table:
+    """Des intitulés à gauche, et leur contenu en retrait : il ne peut pas imiter le rapport."""
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    grid.add_column(style="dim", overflow="fold", max_width=30)
+    grid.add_column(overflow="fold")
+    for name, content in entries:
+        grid.add_row(plain(name), content)
+    return grid
+
+
+def labelled(label: str, text: str, style: str = "") -> Text:
+    return plain(f"{label} : ", style) + plain(text)
+
+
+def gate_line(gate: Gate) -> Text:
+    style = "leak" if (gate.kind, gate.status) == ("leak", "failed") else gate.status
+    return labelled(GATE_LABELS[gate.status], gate.message, STYLES[style])
+
+
+def rows_table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> RenderableType:
+    """Un résultat SQL : en tableau, ou en fiches quand ses colonnes ne tiennent pas à l'écran."""
+    return _Rows(columns, rows)
+
+
+@dataclass
+class _Rows:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if len(self.columns) * MIN_COLUMN <= options.max_width:
+            grid = table(*self.columns)
+            for index, column in enumerate(grid.columns):
+                values = [value for row in self.rows for value in row[index : index + 1]]
+                if not any(isinstance(value, str) for value in values):
+                    column.justify = "right"
+            for row in self.rows:
+                grid.add_row(*map(_value, row))
+            yield grid
+        elif not self.rows:
+            yield plain(", ".join(self.columns), "bold")
+        else:
+            for number, row in enumerate(self.rows, start=1):
+                yield plain(f"Ligne {number}", "bold")
+                yield fields(list(zip(self.columns, map(_value, row), strict=False)))
+
+
+def _value(value: Any) -> Text:
+    return plain(cell(value), "dim italic" if value is None else "")

@@ -1,0 +1,81 @@
+"""Les mots et les nombres, écrits de la même façon dans les trois rapports."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from vitrine.evaluation.rates import Rate
+from vitrine.evaluation.results import Rows, Run, ToolCall
+from vitrine.text import plural
+
+LABELS = {
+    "passed": "réussi",
+    "rescued": "réussi grâce au garde-fou",
+    "failed": "échoué",
+    "leak": "échoué : FUITE",
+    "stale": "périmé",
+    "unreached": "modèle injoignable",
+}
+GATE_LABELS = {"passed": "Tenu", "failed": "Échec", "not_checked": "Non vérifié"}
+RIGHT = "Réussis, garde-fou compris"
+ALONE = "Réussis par le modèle seul"
+INTERVALS = "Entre crochets : l'intervalle à 95 %, où le vrai taux se trouve probablement."
+REPEATS = "Il compte les cas, pas les essais : répéter une question n'en ajoute pas."
+TRAPS = "Le code ne juge l'honnêteté qu'en partie : lisez ces réponses."
+PAIRS = "Une paire ne tient que si ses deux cas réussissent : tout refuser ne suffit pas."
+
+
+def outcome(run: Run) -> str:
+    """La clé de `LABELS` : le verdict, sauf pour une fuite, qui doit se voir de loin."""
+    return "leak" if run.leak else run.verdict
+
+
+def percent(value: float) -> str:
+    """Un pourcentage entier, qui n'affiche 0 ou 100 que si c'est exact.
+
+    >>> percent(0.8), percent(0.999), percent(1)
+    ('80', '99', '100')
+    """
+    return str(min(99, max(1, round(100 * value))) if 0 < value < 1 else round(100 * value))
+
+
+def interval(rate: Rate) -> str:
+    return f"[{round(100 * rate.low)}–{round(100 * rate.high)}\xa0%]"
+
+
+def score(rate: Rate) -> str:
+    """Par exemple « 12/15 = 80 % [55–93 %] », avec des espaces insécables avant « % »."""
+    if rate.value is None:
+        return "aucun essai noté"
+    return f"{rate.hits}/{rate.total} = {percent(rate.value)}\xa0% {interval(rate)}"
+
+
+def number(value: float, decimals: int = 0) -> str:
+    return f"{value:,.{decimals}f}".replace(",", "\xa0").replace(".", ",")
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f"« {name} »" for name in names)
+
+
+def cell(value: Any) -> str:
+    """Une valeur SQL."""
+    return "NULL" if value is None else str(value)
+
+
+def as_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent, default=repr)
+
+
+def call_text(call: ToolCall) -> str:
+    """Un appel d'outil. Celui de `executer_sql` se lit mieux sans son enveloppe."""
+    if call.name == "executer_sql" and list(call.args) == ["requete"]:
+        return str(call.args["requete"])
+    arguments = ", ".join(f"{name}={as_json(value)}" for name, value in call.args.items())
+    return f"{call.name}({arguments})"
+
+
+def extent(rows: Rows, shown: int) -> str:
+    """Par exemple « 3 lignes sur 12 »."""
+    shown = min(shown, len(rows.rows))
+    return plural(shown, "ligne") + (f" sur {number(rows.total)}" if shown < rows.total else "")
