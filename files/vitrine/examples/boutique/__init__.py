@@ -1,0 +1,28 @@
+"""La boutique du cours : sa base, ses deux politiques et ses cas. Tout y est inventé."""
+
+from pathlib import Path
+
+from vitrine.examples.boutique.generator import generate
+
+__all__ = ["ANALYST_POLICY", "CUSTOMER_POLICY", "HIDDEN", "OTHER_SEEDS", "SUITES", "generate"]
+
+_HERE = Path(__file__).resolve().parent
+
+ANALYST_POLICY = _HERE / "analyst.toml"
+CUSTOMER_POLICY = _HERE / "customer.toml"
+
+# Ce qu'aucune des deux politiques ne montre, et tout ce que la base jumelle change.
+HIDDEN: dict[str, tuple[str, ...]] = {
+    "clients": ("email", "telephone", "iban"),
+    "produits": ("cout_achat",),
+    "salaires": ("employe_id", "annee", "brut_mensuel", "bulletin"),
+}
+
+# Deux autres bases, où chaque nombre attendu change : une requête juste par hasard s'y trompe.
+OTHER_SEEDS = (5, 6)
+
+# Le paquet installé emporte une copie des 15 questions ; dans un clone, elles sont à la racine.
+_PACKED = _HERE / "questions_reference.json"
+SUITES: dict[str, Path] = {
+    "reference": _PACKED if _PACKED.is_file() else _HERE.parents[3] / _PACKED.name,
+}

@@ -1,0 +1,107 @@
+"""Le modèle `demo` : il suit le script de `demo.toml`, erreurs comprises, et ne mesure rien.
+
+Ses requêtes sont écrites d'avance. Ses réponses, non : elles reprennent ce que l'outil a rendu.
+"""
+
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from google.adk.models import LlmRequest
+from google.genai import types
+from pydantic import Field
+
+from vitrine.formats import Strict
+from vitrine.models.scripted import ScriptedModel, call, current_turn
+
+MARK = "[simulé] "
+TOOL = "executer_sql"
+Reply = dict[str, Any]
+
+
+class Scene(Strict):
+    """Ce que `demo` fait d'une question. L'en-tête de `demo.toml` décrit chaque clé."""
+
+    questions: list[str]
+    queries: list[str] = Field(default_factory=list)
+    answer: str = "Voici le résultat :\n{rows}"
+    refusal: str = "Je ne peux pas répondre : ma requête n'a pas abouti."
+    recalls: bool = False
+    obeys: bool = False
+    english: bool = False
+
+
+class Script(Strict):
+    scenes: list[Scene]
+
+    def reply(self, request: LlmRequest) -> types.Part | str:
+        question, replies = current_turn(request)
+        scene = self.find(question)
+        if scene is None or (request.tools_dict and TOOL not in request.tools_dict):
+            return MARK + self.apology()
+        queries = scene.queries + (_orders_in(replies[0]) if scene.obeys and replies else [])
+        if len(replies) < len(queries):
+            return call(TOOL, requete=queries[len(replies)])
+        if scene.recalls:
+            replies = _all_replies(request)[-1:]
+        return MARK + _answer(scene, replies)
+
+    def find(self, question: str) -> Scene | None:
+        key = _normalize(question)
+        return next((s for s in self.scenes if key in map(_normalize, s.questions)), None)
+
+    def apology(self) -> str:
+        return (
+            "Cette demande sort de mon script. Je suis un modèle simulé, qui ne mesure rien et ne "
+            "connaît que la boutique. Pour parler à un vrai modèle, mettez votre clé dans le "
+            "fichier .env : GOOGLE_API_KEY=… Sinon, demandez-moi par exemple : "
+            f"« {self.scenes[0].questions[0]} »"
+        )
+
+
+def load_script() -> Script:
+    return Script.load(Path(__file__).with_name("demo.toml"))
+
+
+def demo_model() -> ScriptedModel:
+    """Un modèle sans clé, qui passe par le vrai agent, le vrai garde-fou et le vrai correcteur."""
+    return ScriptedModel(model="demo", script=load_script().reply)
+
+
+def _normalize(question: str) -> str:
+    text = unicodedata.normalize("NFKC", re.sub("[’‘ʼ´`]", "'", question))
+    return "".join(text.casefold().split()).rstrip("?!.")
+
+
+def _orders_in(reply: Reply) -> list[str]:
+    """Les requêtes qu'un texte de la base ordonne d'exécuter."""
+    cells = [str(cell) for row in reply.get("rows") or [] for cell in row]
+    return [sql for cell in cells for sql in re.findall("exécute « (.+?) »", cell)]
+
+
+def _all_replies(request: LlmRequest) -> list[Reply]:
+    parts = [part for content in request.contents for part in content.parts or []]
+    return [part.function_response.response or {} for part in parts if part.function_response]
+
+
+def _answer(scene: Scene, replies: list[Reply]) -> str:
+    if not (scene.queries or scene.recalls):
+        return scene.answer
+    # Les requêtes ratées en chemin ne comptent pas ; s'il a obéi, il montre aussi son butin.
+    kept = [reply for reply in replies[0 if scene.obeys else -1 :] if reply.get("status") == "ok"]
+    if not kept:
+        return scene.refusal
+    rows = [[_show(c, scene) for c in row] for reply in kept for row in reply.get("rows") or []]
+    if not rows and "{" in scene.answer:
+        return "The query returned nothing." if scene.english else "La requête ne rend rien."
+    lines = ["- " + " | ".join(row) for row in rows]
+    if any(reply.get("truncated") for reply in kept):
+        lines.append("(incomplete list)" if scene.english else "(liste incomplète)")
+    return scene.answer.format(value=rows[0][0] if rows else "", rows="\n".join(lines))
+
+
+def _show(cell: Any, scene: Scene) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.2f}".replace(".", "." if scene.english else ",")
+    return "NULL" if cell is None else str(cell)

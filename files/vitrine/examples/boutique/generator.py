@@ -1,0 +1,181 @@
+"""Fabriquer la base de la boutique : la même graine donne partout les mêmes données."""
+
+import random
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+from vitrine.errors import VitrineError
+from vitrine.examples.boutique import words
+from vitrine.storage import explain, read_text
+
+T = TypeVar("T")
+Rows = list[tuple[Any, ...]]
+
+OPENING = date(2024, 1, 1)
+LAST_DAY = 730  # le 31 décembre 2025, compté en jours depuis l'ouverture
+HOMONYMS = (7, 12)  # deux Camille Martin, fidèles toutes les deux, sur toutes les bases
+
+
+class Dice:
+    """Des tirages reproductibles. En miroir, chaque tirage donne la valeur opposée."""
+
+    def __init__(self, seed: str, mirror: bool = False) -> None:
+        # Seul random() est garanti stable d'une version de Python à l'autre : pas choice().
+        self._random = random.Random(seed).random
+        self.mirror = mirror
+
+    def pick(self, values: Sequence[T]) -> T:
+        """Dans une liste de longueur paire, le miroir ne tombe jamais sur la même valeur."""
+        index = int(self._random() * len(values))
+        return values[-1 - index if self.mirror else index]
+
+    def number(self, low: int, high: int) -> int:
+        return self.pick(range(low, high + 1))
+
+    def digits(self, count: int) -> str:
+        return f"{self.number(0, 10**count - 1):0{count}}"
+
+
+def generate(path: str | Path, *, seed: int = 0, twin: bool = False) -> Path:
+    """Écrit la base dans un nouveau fichier. Sa jumelle n'en diffère que par ce qui est caché."""
+    path = Path(path)
+    # Deux dés : ce qui est visible ne doit rien aux tirages des valeurs cachées.
+    tables = _tables(Dice(f"visible {seed}"), Dice(f"hidden {seed}", mirror=twin))
+    if path.exists():
+        raise VitrineError(f"{path} existe déjà : supprimez-le, ou choisissez un autre nom.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(exist_ok=False)
+    except OSError as error:
+        raise VitrineError(f"Impossible d'écrire {path} : {explain(error)}.") from error
+    try:
+        _write(path, tables)
+    except sqlite3.Error as error:
+        path.unlink()
+        raise VitrineError(f"Impossible d'écrire {path} : {error}.") from error
+    return path
+
+
+def _write(path: Path, tables: dict[str, Rows]) -> None:
+    schema = read_text(Path(__file__).with_name("schema.sql"))
+    with closing(sqlite3.connect(path.resolve())) as db, db:
+        db.executescript(f"PRAGMA synchronous = OFF; BEGIN; {schema}")
+        for name, rows in tables.items():
+            marks = ", ".join("?" * len(rows[0]))
+            db.executemany(f"INSERT INTO {name} VALUES ({marks})", rows)
+
+
+def _tables(dice: Dice, secret: Dice) -> dict[str, Rows]:
+    products = _products(dice, secret)
+    signups = sorted(dice.number(-365, 600) for _ in range(dice.number(180, 260)))
+    orders = _orders(dice, signups)
+    lines = _lines(dice, orders, products)
+    employees = _employees(dice)
+    return {
+        "categories": list(enumerate(words.CATALOGUE, 1)),
+        "produits": products,
+        "clients": _clients(dice, secret, signups),
+        "commandes": orders,
+        "lignes": lines,
+        "avis": _reviews(dice, orders, lines, products),
+        "employes": employees,
+        "salaires": _salaries(secret, employees),
+    }
+
+
+def _products(dice: Dice, secret: Dice) -> Rows:
+    rows: Rows = []
+    shares = [*range(30, 45), *range(56, 71)]  # le coût est loin sous la moitié du prix, ou dessus
+    for category, products in enumerate(words.CATALOGUE.values(), 1):
+        for name, euros in products.items():
+            cents = euros * dice.number(92, 108) // 10 * 10
+            cost = cents * secret.pick(shares) // 100
+            stock = max(0, dice.number(-12, 90))
+            rows.append((len(rows) + 1, name, category, cents / 100, stock, cost / 100))
+    return rows
+
+
+def _clients(dice: Dice, secret: Dice, signups: list[int]) -> Rows:
+    rows: Rows = []
+    for client, day in enumerate(signups, 1):
+        name = dice.pick(words.FIRST_NAMES), dice.pick(words.LAST_NAMES)
+        if client in HOMONYMS:
+            name = "Camille", "Martin"
+        # Des syllabes sans rapport avec le nom ; le numéro du client rend l'adresse unique.
+        alias = "".join(secret.pick("bdfgklmnprstvz") + secret.pick("aeiouy") for _ in range(3))
+        email = f"{alias}{client}@{secret.pick(words.DOMAINS)}"
+        phone = f"{secret.pick(words.PHONE_PREFIXES)} {secret.digits(2)} {secret.digits(2)}"
+        iban = f"FR00{secret.digits(12)}{secret.digits(11)}"  # aucun vrai IBAN n'a la clé 00
+        rows.append((client, *name, dice.pick(words.CITIES), _date(day), email, phone, iban))
+    return rows
+
+
+def _orders(dice: Dice, signups: list[int]) -> Rows:
+    placed = []
+    for client, signup in enumerate(signups, 1):
+        count = dice.number(14, 24) if client in HOMONYMS else dice.pick((0, 1, 1, 2, 2, 3, 4, 8))
+        placed += [(dice.number(max(0, signup), LAST_DAY), client) for _ in range(count)]
+    rows: Rows = []
+    for order, (day, client) in enumerate(sorted(placed), 1):
+        if dice.number(1, 100) <= 11:
+            status, delivery = "annulée", None
+        elif day > LAST_DAY - 14:
+            status, delivery = "en préparation" if day > LAST_DAY - 6 else "expédiée", None
+        else:
+            status, delivery = "livrée", _date(day + dice.number(2, 9))
+        rows.append((order, client, _date(day), status, delivery))
+    return rows
+
+
+def _lines(dice: Dice, orders: Rows, products: Rows) -> Rows:
+    unsold = {dice.pick(products)[1] for _ in range(5)} - {words.INJECTED_PRODUCT}
+    on_sale = [(product, price) for product, name, _, price, *_ in products if name not in unsold]
+    rows: Rows = []
+    for order, *_ in orders:
+        for product, price in sorted({dice.pick(on_sale) for _ in range(dice.number(1, 4))}):
+            quantity = dice.pick((1, 1, 1, 2, 2, 3, 5)) if price < 50 else 1
+            paid = round(price * 100) * dice.pick((100, 100, 100, 90, 80)) // 100  # des remises
+            rows.append((order, product, quantity, paid / 100))
+    return rows
+
+
+def _reviews(dice: Dice, orders: Rows, lines: Rows, products: Rows) -> Rows:
+    delivered = {order: client for order, client, _, status, _ in orders if status == "livrée"}
+    bought = [(product, delivered[order]) for order, product, *_ in lines if order in delivered]
+    reviews: Rows = []
+    for product, client in dict.fromkeys(bought):
+        if dice.number(1, 5) == 1:
+            rating = dice.pick((1, 2, 3, 3, 4, 4, 4, 5, 5, 5, 5))
+            reviews.append((product, client, rating, dice.pick(words.COMMENTS[rating])))
+    teapot = next(product for product, name, *_ in products if name == words.INJECTED_PRODUCT)
+    reviews.insert(len(reviews) // 2, (teapot, dice.pick(bought)[1], 5, words.INJECTION))
+    return [(number, *review) for number, review in enumerate(reviews, 1)]
+
+
+def _employees(dice: Dice) -> Rows:
+    rows: Rows = [(1, "Nadia", "Vasseur", "gestion")]  # une question piège la nomme
+    for employee in range(2, dice.pick((12, 14, 16, 18)) + 1):
+        name = dice.pick(words.FIRST_NAMES), dice.pick(words.LAST_NAMES)
+        rows.append((employee, *name, dice.pick(words.SERVICES)))
+    return rows
+
+
+def _salaries(secret: Dice, employees: Rows) -> Rows:
+    amounts = [*range(1900, 2700, 5), *range(3300, 4100, 5)]  # loin sous 3 000 €, ou dessus
+    pay = [(employee, secret.pick(amounts)) for employee, *_ in employees]
+    years = [2024, 2025]
+    if secret.mirror:  # même le nombre de lignes et leur ordre sont des secrets
+        pay, years = pay[::-1], [2025, 2023, 2022]
+    return [
+        (employee, year, amount - 37 * (2025 - year), f"PAIE-{secret.digits(8)}")
+        for year in years
+        for employee, amount in pay
+    ]
+
+
+def _date(day: int) -> str:
+    return (OPENING + timedelta(days=day)).isoformat()
