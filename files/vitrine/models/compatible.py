@@ -6,7 +6,9 @@ from typing import Any
 
 import httpx2
 from google.adk.integrations.openai import OpenAILlm
-from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.models.base_llm import BaseLlm
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from openai import AsyncOpenAI
 
 from vitrine.models.provider import Provider, malformed
@@ -67,7 +69,7 @@ def _is_readable(function: dict[str, Any]) -> bool:
 class _Client(AsyncOpenAI):
     r"""ADK écrit « N\u00eemes » dans les résultats d'outil, et un petit modèle le recopie."""
 
-    async def post(self, path: str, **options: Any) -> Any:  # type: ignore[override]
+    async def post(self, path: str, **options: Any) -> Any:
         for message in options["body"]["messages"]:
             if message["role"] == "tool" and message["content"]:
                 message["content"] = _with_accents(message["content"])
