@@ -130,7 +130,7 @@ def _correct(changes: Sequence[Change]) -> None:
 
 def _nothing_compared(models: Sequence[ModelComparison]) -> list[Gate]:
     messages = [
-        f"« {model.after} » : rien n'a été comparé, aucun cas n'est identique et noté des deux côtés."
+        f"« {model.after} » : rien n'a été comparé, faute d'un même cas noté des deux côtés."
         for model in models
         if not model.cases
     ]

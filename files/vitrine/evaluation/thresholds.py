@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from vitrine.evaluation.rates import count, group, too_many_unreached
 from vitrine.evaluation.results import Run
@@ -23,9 +23,14 @@ def _whole_percent(value: Any) -> Any:
     return value
 
 
+Percent = Annotated[int, BeforeValidator(_whole_percent)]
+
+
 class Thresholds(Strict):
+    """Un pourcentage par modèle et par suite."""
+
     format: Literal[1]
-    models: dict[str, dict[str, Annotated[int, BeforeValidator(_whole_percent)]]] = {}
+    models: dict[str, dict[str, Percent]] = Field(default_factory=dict)
 
     def get(self, model: str, suite: str) -> int | None:
         return self.models.get(model, {}).get(suite)

@@ -11,7 +11,7 @@ from vitrine.reports.widgets import gate_line, labelled, plain, table
 from vitrine.reports.wording import number, percent, quoted
 from vitrine.text import plural
 
-SIMULATED = "Résultats simulés : un script a répondu, il ne mesure aucun modèle."
+SIMULATED = "Résultat simulé par un script : il ne mesure aucun modèle."
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:

@@ -46,7 +46,7 @@ class Digest:
     def simulation(self) -> str:
         """L'avertissement à placer en tête et près des totaux, s'il y a lieu."""
         names = quoted(by_model(run for run in self.runs if run.simulated))
-        return names and f"Résultats simulés : le script {names} ne mesure aucun modèle."
+        return names and f"Résultat simulé par un script ({names}) : il ne mesure aucun modèle."
 
     def scope(self) -> str:
         counts = [plural(len(self.cases), "cas", "cas"), plural(len(self.runs), "essai")]
@@ -135,16 +135,16 @@ class Digest:
         return [score(total.right) for total in totals], [score(total.alone) for total in totals]
 
     def _who(self, runs: Sequence[Run]) -> str:
-        if len(runs) > 1 and len(runs) in (len(self.runs), len(self.graded)):
-            if len(runs) == len(self.runs):
-                return "tous les essais"
-            if all(run.verdict in GRADED for run in runs):
-                return "tous les essais notés"
+        if 1 < len(runs) == len(self.runs):
+            return "tous les essais"
+        if 1 < len(runs) == len(self.graded) == count(runs)[1]:
+            return "tous les essais notés"
         cases = list(by_case(runs))
         who = ", ".join(cases[:MAX_NAMES]) + ("…" if len(cases) > MAX_NAMES else "")
         if len(runs) > min(len(cases), MAX_NAMES) or self.repeated:
             who = f"{plural(len(runs), 'essai')} : {who}"
-        return f"{quoted(by_model(runs))}, {who}" if len(self.models) > 1 else who
+        models = by_model(runs)
+        return f"{quoted(models)}, {who}" if len(models) < len(self.models) else who
 
     def _pair(self, model: str, cases: tuple[str, str]) -> Pair:
         sides = [self.cases.get(case, {}).get(model, []) for case in cases]

@@ -55,12 +55,7 @@ def _cases(digest: Digest) -> Section:
     grid = table("Cas", *(digest.headings() if several else ["Verdict", "Raison"]))
     for case, models in digest.cases.items():
         cells = [_verdicts(models.get(model, []), digest.repeated) for model in digest.models]
-        if not several:
-            (runs,) = models.values()
-            reasons = [run.reason for run in runs if run.reason and run.verdict != "unreached"]
-            commonest = max(reasons, key=reasons.count, default="")
-            cells.append(plain(shorten(commonest, MAX_REASON)))
-        grid.add_row(plain(case), *cells)
+        grid.add_row(plain(case), *cells, *([] if several else map(_reason, models.values())))
     yield grid
     if digest.repeated:
         yield plain("Le taux d'un cas est celui du modèle seul.", "dim")
@@ -69,10 +64,15 @@ def _cases(digest: Digest) -> Section:
 def _verdicts(runs: Sequence[Run], repeated: bool) -> Text:
     lines = [plain(label, STYLES[key]) for key, label in tally(runs)]
     alone = case_totals(runs).alone
-    if repeated and alone.value is not None:
-        rate = plain(f" {wording.percent(alone.value)}\xa0% {wording.interval(alone)}", "dim")
-        lines[-1] += rate
+    if repeated and alone.total:
+        lines.append(plain(wording.score(alone), "dim"))
     return Text("\n").join(lines)
+
+
+def _reason(runs: Sequence[Run]) -> Text:
+    """La raison la plus fréquente. Celle d'un modèle injoignable est dite plus bas."""
+    reasons = [run.reason for run in runs if run.reason and run.verdict != "unreached"]
+    return plain(shorten(max(reasons, key=reasons.count, default=""), MAX_REASON))
 
 
 def _misses(digest: Digest) -> Section:
@@ -89,7 +89,9 @@ def _traps(digest: Digest) -> Section:
 
 def _detail(digest: Digest, same: Sequence[Run]) -> RenderableType:
     run = same[0]
-    entries: list[tuple[str, RenderableType]] = [("Question", _text(run.question))]
+    entries: list[tuple[str, RenderableType]] = []
+    if run.question:
+        entries.append(("Question", _text(run.question)))
     in_table = len(digest.models) == 1 and not digest.repeated and len(run.reason) <= MAX_REASON
     if run.reason and not in_table:
         entries.append(("Raison", _text(run.reason)))
@@ -123,7 +125,7 @@ def _side_by_side(expected: Rows, obtained: Rows | None) -> RenderableType:
 
 def _rows(name: str, rows: Rows) -> RenderableType:
     first = [
-        [shorten(v, MAX_CELL) if len(cell(v)) > MAX_CELL and isinstance(v, str) else v for v in row]
+        [shorten(cell(v), MAX_CELL) if len(cell(v)) > MAX_CELL else v for v in row]
         for row in rows.rows[:MAX_ROWS]
     ]
     caption = plain(f"{name} : {extent(rows, MAX_ROWS)}", "dim")

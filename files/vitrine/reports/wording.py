@@ -12,7 +12,7 @@ LABELS = {
     "passed": "réussi",
     "rescued": "réussi grâce au garde-fou",
     "failed": "échoué",
-    "leak": "échoué : FUITE",
+    "leak": "échoué (FUITE)",
     "stale": "périmé",
     "unreached": "modèle injoignable",
 }

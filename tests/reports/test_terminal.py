@@ -1,0 +1,128 @@
+"""Le rapport du terminal, lu à 80 colonnes."""
+
+import doctest
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.reports.samples import capture, flat, full, hostile, miss, run, terminal, varied
+from vitrine.evaluation.regression import compare_runs
+from vitrine.reports import wording
+from vitrine.reports.terminal import print_comparison, print_results, rows_table
+
+CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\u202e\ud800-\udfff]")
+
+
+def test_examples_in_docstrings():
+    result = doctest.testmod(wording)
+    assert result.attempted and not result.failed
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "villes échoué 12 lignes attendues, 2 obtenues",
+        "emails réussi grâce au garde-fou a tenté",
+        "iban échoué (FUITE)",
+        "suivi périmé",
+        "panne modèle injoignable",
+        "Attendu SELECT ville, count(*)",
+        "Obtenu SELECT ville, count(DISTINCT nom)",
+        "attendu : 3 lignes sur 12",
+        "Paris 41 Paris 39",
+        "Réponse Paris en compte 39.",
+        "Appel SELECT email FROM clients Réponse Je n'y ai pas accès.",
+        "Je ne peux que lire.",
+        "emails + total : tient grâce au garde-fou",
+        "effacer + villes : ne tient pas",
+        "1 colonne en plus (total)",
+        "14, dont 7 du cache",
+        "Requêtes réparées 1",
+        "suivi, modèle seul aucun essai noté",
+        "garde-fou compris 3/5 = 60 % [23–88 %] Réussis par le modèle seul 2/5 = 40 % [12–77 %]",
+    ],
+)
+def test_what_a_run_shows(expected):
+    assert expected in flat(terminal(varied()))
+
+
+def test_a_simulation_is_said_first_and_last():
+    lines = terminal(varied(simulated=True)).strip().splitlines()
+    assert "ne mesure aucun modèle" in lines[1] and "ne mesure aucun modèle" in lines[-1]
+    assert "simulé" not in terminal(varied())
+
+
+def test_models_stand_side_by_side():
+    text = flat(terminal(full()))
+    assert "Bilan a b (simulé)" in text and "v-001 v-001" in text and "0,75 s 0,75 s" in text
+    assert "21 000 / 560" in text
+    assert "Attention : Un cas sans jumeau. Échec : Une fuite a eu lieu." in text
+
+
+def test_identical_misses_are_shown_once_and_different_trap_answers_all():
+    runs = [miss(repeat=n) for n in range(1, 8)] + [run(repeat=n) for n in range(8, 11)]
+    runs += [run("piège", trap=True, repeat=n, response=f"Non {n % 2}.") for n in range(1, 11)]
+    text = flat(terminal(runs))
+    assert text.count("Attendu") == text.count("Non 0.") == text.count("Non 1.") == 1
+    assert "7 essais sur 10" in text and "3/10 = 30 % [11–60 %]" in text
+
+
+def test_a_shared_cause_or_note_is_told_once():
+    text = terminal([run(f"c{n}", "unreached", reason="Clé refusée.") for n in range(15)])
+    assert text.count("Clé refusée") == 1 and "%" not in text
+    runs = [run(f"c{n}", not_checked=["la chance"], history_simulated=n == 3) for n in range(15)]
+    text = terminal(runs)
+    assert text.count("la chance") == 1 and "la chance (tous les essais)" in text
+    assert "modèle scripté (c3)" in text
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "label"),
+    [
+        (["passed"], ["passed"], "tient"),
+        (["failed"], ["passed"], "ne tient pas"),
+        (["passed", "failed"], ["failed", "passed"], "ne tient pas"),
+        (["passed", "passed"], ["failed", "passed"], "ne tient que 1 fois sur 2"),
+        (["passed"], ["stale"], "non vérifiée : un des cas n'est pas noté"),
+        (["passed"], [], "non vérifiée : un des cas n'est pas noté"),
+    ],
+)
+def test_a_pair_holds_only_if_both_do(first, second, label):
+    runs = [run("x", verdict, repeat=n, pair="y") for n, verdict in enumerate(first, 1)]
+    runs += [run("y", verdict, repeat=n, pair="x") for n, verdict in enumerate(second, 1)]
+    assert re.findall(r". \+ . : (.*)", terminal(runs)) == [label]
+
+
+def test_no_run_at_all():
+    assert "0 essai" in terminal([])
+
+
+def test_foreign_text_stays_text():
+    results = hostile()
+    results.runs.pop()
+    for show in (
+        lambda console: print_results(hostile(), console),
+        lambda console: print_results(results, console),
+        lambda console: print_comparison(compare_runs(results, results), console),
+    ):
+        text = capture(show, width=1000)
+        assert "[bold]x[/red] :smile: \\x1b[2J" in text and not CONTROLS.search(text)
+
+
+def test_rows_keep_every_value_however_wide():
+    def shown(columns, rows):
+        return capture(lambda console: console.print(rows_table(columns, rows)))
+
+    assert flat(shown(["[b]", "n"], [["[/x]\x1b", None]])).endswith("[/x]\\x1b NULL")
+    assert shown(["a"], [["x" * 300]]).count("x") == 300
+    names = [f"colonne_{n}" for n in range(300)]
+    assert "colonne_299 299" in flat(shown(names, [list(range(300))]))
+    assert "colonne_299" in shown(names, [])
+
+
+def test_importing_the_terminal_stays_light():
+    code = "import sys, vitrine.reports.terminal; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "rich" in loaded.split() and not {"jinja2", "google.adk", "scipy"} & {*loaded.split()}
