@@ -62,7 +62,7 @@ def _cells(change: Change) -> list[Text]:
 
 
 def _count(count: Count) -> Text:
-    return plain(f"{count[0]}/{count[1]} ({percent(count[0] / count[1])}\xa0%)")
+    return plain(f"{count[0]}/{count[1]} ({percent(count[0] / count[1])} %)")
 
 
 def _conclusion(comparison: Comparison) -> Iterator[Text]:
@@ -82,7 +82,7 @@ def _conclusion(comparison: Comparison) -> Iterator[Text]:
         yield labelled(
             "Trop peu de répétitions",
             f"pour {len(comparison.too_few_repeats)} cas sur {compared}, même une chute isolée de "
-            "100\xa0% à 0\xa0% ne se distinguerait pas du hasard. Relancez les deux évaluations "
+            "100 % à 0 % ne se distinguerait pas du hasard. Relancez les deux évaluations "
             f"avec --repeat {comparison.repeats_needed} au moins.",
             "yellow",
         )

@@ -14,8 +14,8 @@ MAX_ITEMS = 50  # par liste : GitHub refuse un résumé de plus de 1 Mo
 MAX_TEXT = 500
 MAX_ROWS = 3
 # Un mot, un nombre ou un signe isolé, où Markdown ne peut voir ni balise, ni lien, ni adresse.
-_WORD = r"[^\W_]+(?:['’-][^\W_]+)*|[\d,./×–\xa0%]+"
-_HARMLESS = re.compile(rf"\(?(?:{_WORD}|[«»:;?!=+])[),.…]*|\[[\d–\xa0%]+\]")
+_WORD = r"[^\W_]+(?:['’-][^\W_]+)*|[\d,./×–%]+"
+_HARMLESS = re.compile(rf"\(?(?:{_WORD}|[«»:;?!=+])[),.…]*|\[\d+–\d+|%\]")
 
 
 def summary(results: Results) -> str:
@@ -60,7 +60,7 @@ def _prose(text: str) -> str:
 
     Des barres obliques inverses ne suffiraient pas : GitHub fait un lien de toute adresse.
     """
-    words = re.findall(r"[\S\xa0]+", printable(text)[: 2 * MAX_TEXT])
+    words = printable(text[: 2 * MAX_TEXT]).split()
     line = " ".join(word if _HARMLESS.fullmatch(word) else _code(word) for word in words)
     return line + (" …" if len(text) > 2 * MAX_TEXT else "")
 

@@ -40,18 +40,18 @@ def percent(value: float) -> str:
 
 
 def interval(rate: Rate) -> str:
-    return f"[{round(100 * rate.low)}–{round(100 * rate.high)}\xa0%]"
+    return f"[{round(100 * rate.low)}–{round(100 * rate.high)} %]"
 
 
 def score(rate: Rate) -> str:
-    """Par exemple « 12/15 = 80 % [55–93 %] », avec des espaces insécables avant « % »."""
+    """Par exemple « 12/15 = 80 % [55–93 %] »."""
     if rate.value is None:
         return "aucun essai noté"
-    return f"{rate.hits}/{rate.total} = {percent(rate.value)}\xa0% {interval(rate)}"
+    return f"{rate.hits}/{rate.total} = {percent(rate.value)} % {interval(rate)}"
 
 
 def number(value: float, decimals: int = 0) -> str:
-    return f"{value:,.{decimals}f}".replace(",", "\xa0").replace(".", ",")
+    return f"{value:,.{decimals}f}".replace(",", " ").replace(".", ",")
 
 
 def quoted(names: Iterable[str]) -> str:
