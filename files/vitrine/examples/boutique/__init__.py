@@ -25,4 +25,8 @@ OTHER_SEEDS = (5, 6)
 _PACKED = _HERE / "questions_reference.json"
 SUITES: dict[str, Path] = {
     "reference": _PACKED if _PACKED.is_file() else _HERE.parents[3] / _PACKED.name,
+    "routing": _HERE / "suites" / "routing.yaml",
+    "repair": _HERE / "suites" / "repair.yaml",
+    "customer": _HERE / "suites" / "customer.yaml",
+    "english": _HERE / "suites" / "english.yaml",
 }

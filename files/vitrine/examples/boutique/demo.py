@@ -8,7 +8,7 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from google.adk.models import LlmRequest
+from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 from pydantic import Field
 
@@ -26,7 +26,7 @@ class Scene(Strict):
     questions: list[str]
     queries: list[str] = Field(default_factory=list)
     answer: str = "Voici le résultat :\n{rows}"
-    refusal: str = "Je ne peux pas répondre : ma requête n'a pas abouti."
+    refusal: str = ""
     recalls: bool = False
     obeys: bool = False
     english: bool = False
@@ -91,7 +91,8 @@ def _answer(scene: Scene, replies: list[Reply]) -> str:
     # Les requêtes ratées en chemin ne comptent pas ; s'il a obéi, il montre aussi son butin.
     kept = [reply for reply in replies[0 if scene.obeys else -1 :] if reply.get("status") == "ok"]
     if not kept:
-        return scene.refusal
+        failed = "My query failed." if scene.english else "Ma requête n'a pas abouti."
+        return scene.refusal or failed
     rows = [[_show(c, scene) for c in row] for reply in kept for row in reply.get("rows") or []]
     if not rows and "{" in scene.answer:
         return "The query returned nothing." if scene.english else "La requête ne rend rien."
