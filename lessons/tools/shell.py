@@ -1,0 +1,164 @@
+"""Exécuter les commandes d'une leçon, sans clé, dans un dossier qui imite un clone neuf."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lessons.tools import ROOT
+from lessons.tools.starters import exercises, starter
+from vitrine.errors import VitrineError
+from vitrine.storage import explain, read_text
+
+TIMEOUT = 120
+PROGRAMS = {
+    "python": [],
+    "vitrine": ["-m", "vitrine"],
+    "pytest": ["-m", "pytest"],
+    "adk": ["-m", "google.adk.cli"],
+}
+_ALWAYS = ("lessons", "evaluer.py", "questions_reference.json", "pyproject.toml", ".env.example")
+_IF_NAMED = ("files", "tests", "benchmarks", "docs")
+
+
+@contextmanager
+def fresh_clone(root: Path = ROOT, commands: str = "") -> Iterator[Path]:
+    """Un dossier jetable, avec le cours, les énoncés d'origine et ce que nomment les commandes."""
+    ignore = shutil.ignore_patterns("__pycache__", "exercise.py", ".adk", ".env", ".*.tmp")
+    with TemporaryDirectory(prefix="vitrine-cours-", ignore_cleanup_errors=True) as temporary:
+        folder = Path(temporary).resolve()
+        for name in [*_ALWAYS, *(name for name in _IF_NAMED if name in commands)]:
+            if (root / name).is_dir():
+                shutil.copytree(root / name, folder / name, ignore=ignore)
+            elif (root / name).is_file():
+                shutil.copy(root / name, folder)
+        for exercise in exercises(folder):
+            try:
+                (exercise / "exercise.py").write_text(starter(exercise), encoding="utf-8")
+            except VitrineError:
+                continue  # sa leçon le signalera : les autres n'ont pas à en souffrir
+        yield folder
+
+
+class Shell:
+    """Sous Linux, les commandes partent d'un Python déjà chaud ; ailleurs, d'un Python neuf."""
+
+    def __init__(self, warm: bool = sys.platform == "linux") -> None:
+        self.warm = warm
+        self._server: subprocess.Popen[str] | None = None
+
+    def close(self) -> None:
+        if self._server:
+            self._server.communicate()
+            self._server = None
+
+    def run(self, line: str, folder: Path, typed: str = "") -> tuple[int, str]:
+        """Le code de sortie d'une ligne de commande, et tout ce qu'elle affiche."""
+        piped, words = split(line)
+        program, *arguments = words
+        if program in PROGRAMS and (arguments := PROGRAMS[program] + arguments):
+            return self.python(arguments, folder, piped or typed)
+        paths = [inside(folder, argument) for argument in arguments]
+        try:
+            match program, paths:
+                case "cat", [path]:
+                    return 0, read_text(path)
+                case "cp", [source, target]:
+                    shutil.copy(source, target)
+                case "rm", [path]:
+                    path.unlink()
+                case _:
+                    raise VitrineError(f"« {line} » ne fait pas partie des commandes vérifiables.")
+        except OSError as error:
+            raise VitrineError(f"« {line} » : {explain(error)}.") from error
+        return 0, ""
+
+    def python(self, arguments: list[str], folder: Path, typed: str = "") -> tuple[int, str]:
+        with TemporaryDirectory(prefix="vitrine-", ignore_cleanup_errors=True) as temporary:
+            source, screen = Path(temporary, "input"), Path(temporary, "output")
+            source.write_bytes(typed.encode())
+            screen.touch()
+            plain = arguments[0] in ("-m", "-c") or not arguments[0].startswith("-")
+            start = self._fork if self.warm and plain else self._spawn
+            code = start(arguments, folder, source, screen)
+            return code, screen.read_text(encoding="utf-8", errors="replace")
+
+    def _spawn(self, arguments: list[str], folder: Path, source: Path, screen: Path) -> int:
+        with source.open("rb") as stdin, screen.open("wb") as stdout:
+            try:
+                return subprocess.call(
+                    [sys.executable, *arguments],
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=subprocess.STDOUT,
+                    cwd=folder,
+                    env=environment(),
+                    timeout=TIMEOUT,
+                )
+            except subprocess.TimeoutExpired:
+                return -1
+
+    def _fork(self, arguments: list[str], folder: Path, source: Path, screen: Path) -> int:
+        if self._server is None:
+            self._server = subprocess.Popen(
+                [sys.executable, "-P", Path(__file__).with_name("warm.py")],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                cwd=ROOT,
+                env=environment(),
+                text=True,
+            )
+        assert self._server.stdin and self._server.stdout
+        job = {"arguments": arguments, "folder": folder, "input": source, "output": screen}
+        print(
+            json.dumps(job | {"timeout": TIMEOUT}, default=str), file=self._server.stdin, flush=True
+        )
+        return int(self._server.stdout.readline())
+
+
+def environment() -> dict[str, str]:
+    """Ni clé, ni `.env`, ni couleur ; un appel égaré échoue sur un port fermé de cette machine."""
+    dropped = ("GOOGLE_", "GEMINI_", "OPENAI_", "VITRINE_", "PYTEST_", "GITHUB_", "FORCE_COLOR")
+    dropped += ("PY_COLORS", "TTY_", "BUILD_NUMBER")
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(dropped) and k != "CI"}
+    return kept | {
+        "GOOGLE_GEMINI_BASE_URL": "http://127.0.0.1:9",
+        "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
+        "PYTHON_DOTENV_DISABLED": "1",
+        "ADK_DISABLE_LOAD_DOTENV": "1",
+        "PYTHONPATH": str(ROOT / "files"),
+        "PYTHONUTF8": "1",
+        "PYTHONUNBUFFERED": "1",
+        # Seul le greffon de Vitrine : ceux qui traînent sur la machine changeraient la sortie.
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_PLUGINS": "vitrine.cli.pytest_plugin",
+        "COLUMNS": "100",
+        "NO_COLOR": "1",
+    }
+
+
+def split(line: str) -> tuple[str, list[str]]:
+    """Le texte d'un éventuel `echo "…" |`, et les mots de la commande."""
+    echo = re.match(r"""echo ("[^"]*"|'[^']*') *\| *""", line)
+    command = line[echo.end() :] if echo else line
+    quoted = r""""[^"]*"|'[^']*'"""
+    bare = re.sub(quoted, "", command).partition(" #")[0]
+    doubles = "".join(text for text in re.findall(quoted, line) if text.startswith('"'))
+    odd = re.search(r"""[$`\\;&|<>(){}*"']""", bare) or re.search(r'[$`\\]|![^\s="]', doubles)
+    if odd:
+        raise VitrineError(f"« {odd[0]} » n'a pas le même sens dans bash et dans PowerShell.")
+    return echo[1][1:-1] + "\n" if echo else "", shlex.split(command, comments=True)
+
+
+def inside(folder: Path, name: str) -> Path:
+    path = (folder / name).resolve()
+    if not path.is_relative_to(folder):
+        raise VitrineError(f"« {name} » sort du dossier de la leçon.")
+    return path
