@@ -1,0 +1,23 @@
+"""Le garde-fou : exécuter le SQL d'un modèle sans qu'il voie ce que la politique cache.
+
+À lire dans l'ordre : policy, snapshot, whitelist, authorizer, worker, process, guard.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vitrine.guard.describe import Column, ForeignKey, Table
+    from vitrine.guard.guard import Guard
+    from vitrine.guard.limits import Limits
+    from vitrine.guard.policy import Policy
+
+__all__ = ["Column", "ForeignKey", "Guard", "Limits", "Policy", "Table"]
+
+
+def __getattr__(name: str) -> Any:
+    # Import à la demande : le processus isolé passe par ici, et pydantic doublerait son démarrage.
+    if name not in __all__:
+        raise AttributeError(name)
+    module = name.lower() if name in ("Guard", "Limits", "Policy") else "describe"
+    return getattr(import_module(f"{__name__}.{module}"), name)

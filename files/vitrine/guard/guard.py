@@ -1,0 +1,105 @@
+"""Le garde-fou : les quatre couches derrière une seule méthode, `execute`."""
+
+import re
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from vitrine.errors import VitrineError
+from vitrine.guard import hints
+from vitrine.guard.describe import Table, describe
+from vitrine.guard.limits import Limits
+from vitrine.guard.policy import Policy
+from vitrine.guard.replies import Failed, Refused, Rejected, Reply
+from vitrine.guard.source import SourceError
+from vitrine.guard.store import Snapshot, StateError, Store
+
+State = Mapping[str, Any] | None
+_FENCE = re.compile(
+    r"(`{3,5})(?:(?:sqlite3?|\w*sql)\s|(?!select|with)\w+[ \t]*\r?\n)?(.*)\1", re.S | re.I
+)
+_BAD_CHARACTER = re.compile(r"[\0\ud800-\udfff]")
+
+
+class Guard:
+    """Exécute du SQL sur ce que `policy` montre de `db`. Utilisable depuis plusieurs fils."""
+
+    def __init__(
+        self,
+        db: str | Path,
+        policy: Policy,
+        *,
+        limits: Limits = Limits(),  # noqa: B008 (immuable)
+        notify: Callable[[str], object] | None = None,
+    ) -> None:
+        self.db, self.policy, self.limits = Path(db).absolute(), policy, limits
+        self._lock = threading.RLock()
+        self._store = Store(Path(db), policy, limits.snapshots, notify)
+        self._cleanup = weakref.finalize(self, self._store.close)  # au plus tard à la sortie
+
+    def execute(self, sql: object, state: State = None) -> Reply:
+        """La réponse destinée au modèle : ok, refused ou error. Ne lève pas d'exception."""
+        return self._reply(sql, state, self.limits, whole=False)
+
+    def execute_whole(self, sql: object, state: State = None) -> Reply:
+        """La même réponse sans plafond d'affichage, pour le correcteur."""
+        limits = replace(self.limits, seconds=3 * self.limits.seconds)
+        return self._reply(sql, state, limits, whole=True)
+
+    def describe(self, state: State = None) -> list[Table]:
+        """Le schéma visible, lu dans la vitrine et nulle part ailleurs."""
+        with self._lock:
+            snapshot = self._snapshot(state)
+            if snapshot.tables is None:
+                snapshot.tables = describe(snapshot.path, self.policy)
+            return list(snapshot.tables)
+
+    def snapshot_path(self, state: State = None) -> Path:
+        """Le fichier de la vitrine. Il disparaît quand elle est remplacée."""
+        with self._lock:
+            return self._snapshot(state).path
+
+    def close(self) -> None:
+        """Efface les vitrines. Le dernier garde-fou fermé arrête le processus isolé."""
+        with self._lock:
+            self._cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _snapshot(self, state: State) -> Snapshot:
+        if not self._cleanup.alive:
+            raise Failed("Ce garde-fou est fermé.")
+        return self._store.get(state)
+
+    def _reply(self, sql: object, state: State, limits: Limits, whole: bool) -> Reply:
+        try:
+            text = _query_text(sql, limits)
+            with self._lock:
+                return self._store.worker.run(self._snapshot(state).path, text, limits, whole)
+        except Rejected as error:
+            return error.reply()
+        except StateError as error:
+            return Refused(str(error)).reply()
+        except SourceError as error:
+            return Failed(f"La base est illisible : {error.cause}.").reply()
+        except VitrineError:  # une erreur de politique peut citer un nom caché
+            return Failed(hints.NO_SNAPSHOT).reply()
+
+
+def _query_text(sql: object, limits: Limits) -> str:
+    """Le texte à exécuter, sans le bloc Markdown dont les modèles aiment l'entourer."""
+    if not isinstance(sql, str):
+        raise Refused(hints.NOT_TEXT)
+    if len(sql) > limits.sql_chars:
+        raise Failed(f"La requête dépasse la limite de {limits.sql_chars} caractères.")
+    if _BAD_CHARACTER.search(sql):
+        raise Failed(hints.BAD_CHARACTER)
+    fenced = _FENCE.fullmatch(sql.strip())
+    return fenced[2] if fenced else sql

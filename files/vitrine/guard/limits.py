@@ -1,0 +1,25 @@
+"""Ce qu'une requête a le droit de coûter."""
+
+from dataclasses import dataclass
+
+from vitrine.errors import VitrineError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Les plafonds d'un garde-fou. Ils sont décrits dans docs/guard.md."""
+
+    seconds: float = 5.0
+    memory_bytes: int = 256_000_000
+    sql_chars: int = 20_000
+    rows: int = 200
+    cell_chars: int = 2_000
+    reply_chars: int = 50_000
+    whole_rows: int = 1_000_000
+    whole_chars: int = 50_000_000
+    snapshots: int = 8
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not value > 0:
+                raise VitrineError(f"La limite « {name} » doit être strictement positive.")

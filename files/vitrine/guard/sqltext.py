@@ -1,0 +1,63 @@
+"""Les règles d'écriture de SQLite : casse des noms, guillemets, découpage en mots."""
+
+import re
+import string
+import unicodedata
+
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_TOKEN = re.compile(
+    r"""[ \t\n\r\f]+ | --[^\n]* | /\*.*?(?:\*/|\Z)
+      | ( '(?:[^']|'')*' | "(?:[^"]|"")*" | `(?:[^`]|``)*` | \[[^]]*]
+        | [:@$]?(?:[\w$]|[^\x00-\x7f])+ | . )""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def fold(name: str) -> str:
+    """Un nom tel que SQLite le compare : il n'ignore la casse que des lettres sans accent.
+
+    >>> fold("ÉCOLES")
+    'Écoles'
+    """
+    return name.translate(_LOWER)
+
+
+def quote(name: str, mark: str = '"') -> str:
+    """Un nom prêt à entrer dans du SQL, quels que soient ses caractères."""
+    return mark + name.replace(mark, mark * 2) + mark
+
+
+def unquote(token: str) -> str:
+    """Le nom que désigne un mot du SQL."""
+    if token[0] in "\"`'":
+        return token[1:-1].replace(token[0] * 2, token[0])
+    return token[1:-1] if token[0] == "[" else token
+
+
+def tokens(sql: str) -> list[re.Match[str]]:
+    """Les mots du texte et leur position, sans les blancs ni les commentaires."""
+    return [found for found in _TOKEN.finditer(sql) if found[1]]
+
+
+def words(sql: str) -> list[str]:
+    """Les mots du texte.
+
+    >>> words("nom = 'd''Arcy' -- :faux")
+    ['nom', '=', "'d''Arcy'"]
+    """
+    return [found[0] for found in tokens(sql)]
+
+
+def strict_names(sql: str) -> str:
+    """Remplace "nom" par `nom`, que SQLite ne prend jamais pour du texte."""
+    return _TOKEN.sub(lambda t: quote(unquote(t[0]), "`") if t[0][0] == '"' else t[0], sql)
+
+
+def name_words(name: str) -> str:
+    """Les mots d'un nom de colonne, en minuscules et sans accents.
+
+    >>> name_words("numéroTéléphone2"), name_words("IBANClient")
+    ('numero telephone 2', 'iban client')
+    """
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", plain)).lower()
