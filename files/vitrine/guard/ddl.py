@@ -75,15 +75,21 @@ class SourceTable:
                 parts.append(f"PRIMARY KEY ({self._terms(self._key_index)})")
         return f"({', '.join([*parts, *self._foreign_keys()])}) {', '.join(options)}"
 
-    def select(self) -> tuple[str, str]:
-        """Les valeurs à copier, et un ordre de copie qui ne doit rien à ce qui est caché."""
+    def select(self) -> tuple[str, str, str]:
+        """Les colonnes à remplir, leurs valeurs, et un ordre qui ne doit rien au caché."""
+        targets = names(column.name for column in self.visible)
         values = [f"{quote(self.name)}.{quote(column.name)}" for column in self.visible]
         rowid = next((n for n in ("rowid", "_rowid_", "oid") if n not in self._names), None)
         if "without" in self._options:
             if self._key_shown:
-                return ", ".join(values), self._terms(self._key_index)
+                return targets, ", ".join(values), self._terms(self._key_index)
         elif rowid and (self._key_shown or self._key_index):
-            return ", ".join(values), f"{quote(self.name)}.{rowid}"
+            # Les rowid sont renumérotés, car leurs trous compteraient les lignes des autres ;
+            # seule une table montrée en entier garde les siens, qui servent parfois de clé.
+            whole = self.visible == self.columns and not self._policy.filters(self.name)
+            if whole and (self._key_index or not self.key):
+                targets, values = f"{rowid}, {targets}", [rowid, *values]
+            return targets, ", ".join(values), rowid
         # La table est rangée selon une clé cachée : on la trie sur ses valeurs visibles. Des
         # valeurs égales mais discernables (« a » et « A », 1 et 1.0, 0.0 et -0.0) garderaient
         # entre elles l'ordre caché, d'où BINARY, typeof et le zéro sans signe.
@@ -91,8 +97,8 @@ class SourceTable:
         for place, (column, value) in enumerate(zip(self.visible, values[:], strict=True)):
             if fold(column.type) in ("", "any") or "blob" in fold(column.type):
                 order.append(f"typeof({value})")
-                values[place] = f"CASE {value} WHEN 0 THEN abs({value}) + 0 ELSE {value} END"
-        return ", ".join(values), ", ".join(order)
+                values[place] = f"CASE {value} WHEN 0 THEN {value} + 0 ELSE {value} END"
+        return targets, ", ".join(values), ", ".join(order)
 
     def indexes(self) -> Iterator[tuple[bool, str]]:
         """Les index qui ne touchent que des colonnes visibles : (unique, suite de `ON table`)."""

@@ -76,6 +76,8 @@ class Guard:
     def _snapshot(self, state: State) -> Snapshot:
         if not self._cleanup.alive:
             raise Failed("Ce garde-fou est fermé.")
+        if not self._store.worker.is_ours():  # deux programmes échangeraient leurs réponses
+            raise Failed("Après un fork, ouvrez un nouveau garde-fou.")
         return self._store.get(state)
 
     def _reply(self, sql: object, state: State, limits: Limits, whole: bool) -> Reply:

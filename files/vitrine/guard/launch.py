@@ -12,8 +12,7 @@ from vitrine.errors import VitrineError
 _ENVIRONMENT = ("SYSTEMROOT", "PATH", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
 _ENVIRONMENT += ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "LANG", "LC_ALL", "LC_CTYPE")
 _PROGRAM = (
-    "import sys; sys.path += sys.argv[3:]; from vitrine.guard.worker import serve;"
-    "serve(int(sys.argv[1]), sys.argv[2])"
+    "import sys; sys.path += sys.argv[2:]; import vitrine.guard.worker as w; w.serve(sys.argv[1])"
 )
 
 
@@ -29,7 +28,7 @@ def launch(folder: str) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             # -P et -S : ni le dossier courant, où peut traîner un json.py, ni les fichiers .pth.
-            [sys.executable, "-P", "-S", "-c", _PROGRAM, str(os.getpid()), folder, *paths],
+            [sys.executable, "-P", "-S", "-c", _PROGRAM, folder, *paths],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

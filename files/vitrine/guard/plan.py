@@ -1,7 +1,7 @@
 """Confronter la politique à la base, et en tirer le plan de la vitrine."""
 
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,7 @@ class Copy:
 
     table: str
     columns: str
+    values: str
     where: str
     order: str
 
@@ -37,12 +38,15 @@ class Plan:
     views: dict[str, str] = field(default_factory=dict)
 
 
-def make_plan(db: str | Path, policy: Policy) -> Plan:
-    """Le plan, essayé à vide. Lève VitrineError si la politique ne convient pas à cette base."""
+def make_plan(db: str | Path, policy: Policy, *, skip_views: bool = False) -> Plan:
+    """Le plan, essayé à vide. Lève VitrineError si la politique ne convient pas à cette base.
+
+    Avec `skip_views`, une vue impossible à recréer est omise au lieu d'être une erreur.
+    """
     with closing(open_source(db)) as source, closing(connect(":memory:")) as trial:
         try:
             source.execute("BEGIN")
-            return _Planner(source, trial, policy).run()
+            return _Planner(source, trial, policy).run(skip_views or policy.allows_all)
         except sqlite3.Error as error:
             raise diagnose(db, error) or SourceError(db, "son schéma est illisible") from error
 
@@ -68,7 +72,7 @@ class _Planner:
         self.plan = Plan(source.execute("PRAGMA encoding").fetchone()[0])
         trial.execute("ATTACH ':memory:' AS vitrine")
 
-    def run(self) -> Plan:
+    def run(self, skip_views: bool) -> Plan:
         everything = self.policy.allows_all
         for name, rule in self.policy.tables.items():
             self._check_names(name, rule)
@@ -83,12 +87,13 @@ class _Planner:
                 self._add_table(name, listed[name], reserved={*map(fold, listed)})
         for name in listed:
             if self.kinds[name] == "view":
-                self._add_view(name, listed[name])
+                with suppress(VitrineError) if skip_views else nullcontext():
+                    self._add_view(name, listed[name])
         for name in list(self.plan.views):
             try:
                 self.trial.execute(f"SELECT * FROM vitrine.{quote(name)} LIMIT 0")
             except sqlite3.Error as error:
-                if not everything:
+                if not skip_views:
                     raise _error(f"la vue « {name} » a besoin d'un nom caché ({error}).") from error
                 del self.plan.views[name]
         return self.plan
@@ -112,8 +117,8 @@ class _Planner:
         table = SourceTable(self.source, name, self.policy)
         self.plan.tables.append(f"CREATE TABLE vitrine.{quote(name)} {table.create()}")
         self.trial.execute(self.plan.tables[-1])
-        columns, order = table.select()
-        self.plan.copies.append(Copy(quote(name), columns, self._filter(name, rule), order))
+        targets, values, order = table.select()
+        self.plan.copies.append(Copy(quote(name), targets, values, self._filter(name, rule), order))
         for unique, terms in table.indexes():
             index = f"index_{len(self.plan.indexes) + 1}"
             while index in reserved:
@@ -169,7 +174,8 @@ class _Planner:
             names = [fold(column) for _, column in every]
             reads += [(table, column) for table, column in every if names.count(fold(column)) > 1]
         for table, column in reads:
-            if not self.policy.shows(table, column or None):
+            renumbered = column == "ROWID" and self.policy.filters(table)
+            if renumbered or not self.policy.shows(table, column or None):
                 return f"{table}.{column}" if self.policy.shows(table) else table
         return None
 

@@ -111,5 +111,6 @@ class Worker:
         self.process.kill()
         self.process.wait()
         for pipe in (self.process.stdin, self.process.stdout):
+            assert pipe
             with suppress(OSError):
-                pipe and pipe.close()
+                pipe.close()

@@ -21,6 +21,8 @@ def build_snapshot(db: Path, plan: Plan, values: Mapping[str, object], target: P
         try:
             _copy(uri, plan, values, target)
         except (sqlite3.Error, UnicodeDecodeError) as error:
+            if str(error) == "interrupted":
+                raise KeyboardInterrupt from None
             # Le texte de l'erreur pourrait citer une valeur cachée : il n'est pas repris.
             failure = source.diagnose(db, error) or VitrineError(
                 "La copie visible a échoué : vérifiez les filtres et les colonnes générées."
@@ -37,6 +39,7 @@ def build_snapshot(db: Path, plan: Plan, values: Mapping[str, object], target: P
 
 def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path) -> None:
     with closing(source.connect(":memory:", source=uri)) as connection:
+        connection.set_progress_handler(lambda: False, 100_000)  # laisse Python voir un Ctrl-C
         connection.execute(f"PRAGMA encoding = '{plan.encoding}'")
         # Attachée la première, la source l'emporte quand un filtre nomme une autre table.
         connection.execute("ATTACH ? AS source", (uri,))
@@ -52,8 +55,8 @@ def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path) -> N
             # Sans ORDER BY, SQLite pourrait suivre l'index d'une colonne cachée, et l'ordre des
             # lignes trahirait celui des e-mails.
             connection.execute(
-                f"INSERT INTO vitrine.{copy.table} SELECT {copy.columns} FROM source.{copy.table}"
-                f" WHERE {copy.where} ORDER BY {copy.order}",
+                f"INSERT INTO vitrine.{copy.table} ({copy.columns}) SELECT {copy.values}"
+                f" FROM source.{copy.table} WHERE {copy.where} ORDER BY {copy.order}",
                 dict(values),
             )
         for create in [*plan.indexes, *plan.views.values()]:

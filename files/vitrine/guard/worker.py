@@ -55,11 +55,12 @@ class Session:
             return hints.translate(error, sql, self.schema, self.limits).reply()
 
 
-def serve(parent: int, folder: str) -> None:
+def serve(folder: str) -> None:
     """Répond jusqu'à la disparition du parent, puis efface les vitrines qu'il a laissées."""
+    parent = os.getppid()
 
     def watch_parent() -> None:
-        while os.name == "nt" or os.getppid() == parent:
+        while os.getppid() == parent:
             time.sleep(0.2)
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
