@@ -126,3 +126,8 @@ def test_importing_the_terminal_stays_light():
     code = "import sys, vitrine.reports.terminal; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "rich" in loaded.split() and not {"jinja2", "google.adk", "scipy"} & {*loaded.split()}
+
+
+def test_a_case_name_is_not_split_by_a_long_reason():
+    name = "meilleure_vente_par_categorie"
+    assert name in terminal([run(name), run("x", "rescued", reason="mot " * 20)])

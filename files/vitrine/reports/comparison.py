@@ -7,7 +7,7 @@ from rich.text import Text
 
 from vitrine.evaluation.regression import ALPHA, Change, Comparison, ModelComparison
 from vitrine.evaluation.statistics import Count
-from vitrine.reports.widgets import gate_line, labelled, plain, table
+from vitrine.reports.widgets import MAX_NAME, gate_line, labelled, plain, table
 from vitrine.reports.wording import number, percent, quoted
 from vitrine.text import plural
 
@@ -33,6 +33,7 @@ def _model(model: ModelComparison) -> Iterator[RenderableType]:
     if model.overall:
         moved = sorted((case for case in model.cases if case.shift), key=lambda case: case.shift)
         grid = table("Cas", "Avant", "Après", "p", "Conclusion")
+        grid.columns[0].no_wrap = all(len(case.name) <= MAX_NAME for case in moved)
         for case in moved:
             grid.add_row(plain(case.name), *_cells(case))
         grid.add_row(plain("Ensemble", "bold"), *_cells(model.overall))
@@ -82,7 +83,7 @@ def _conclusion(comparison: Comparison) -> Iterator[Text]:
         yield labelled(
             "Trop peu de répétitions",
             f"pour {len(comparison.too_few_repeats)} cas sur {compared}, même une chute isolée de "
-            "100 % à 0 % ne se distinguerait pas du hasard. Relancez les deux évaluations "
+            "100 % à 0 % ne se distinguerait pas du hasard.\nRelancez les deux évaluations "
             f"avec --repeat {comparison.repeats_needed} au moins.",
             "yellow",
         )

@@ -7,7 +7,7 @@ from vitrine.evaluation.rates import case_totals
 from vitrine.evaluation.results import Results, Run
 from vitrine.reports import wording
 from vitrine.reports.digest import Digest, Line, tally
-from vitrine.reports.wording import GATE_LABELS, LABELS, as_json, extent, outcome, score
+from vitrine.reports.wording import GATE_LABELS, LABELS, cell, extent, outcome, score
 from vitrine.text import printable, shorten
 
 MAX_ITEMS = 50  # par liste : GitHub refuse un résumé de plus de 1 Mo
@@ -15,7 +15,7 @@ MAX_TEXT = 500
 MAX_ROWS = 3
 # Un mot, un nombre ou un signe isolé, où Markdown ne peut voir ni balise, ni lien, ni adresse.
 _WORD = r"[^\W_]+(?:['’-][^\W_]+)*|[\d,./×–%]+"
-_HARMLESS = re.compile(rf"\(?(?:{_WORD}|[«»:;?!=+])[),.…]*|\[\d+–\d+|%\]")
+_HARMLESS = re.compile(rf"\(?(?:{_WORD}|[«»:;?!=+])[),.…°]*|\[\d+–\d+|%\]")
 
 
 def summary(results: Results) -> str:
@@ -67,7 +67,7 @@ def _prose(text: str) -> str:
 
 def _table(corner: str, digest: Digest, lines: Sequence[Line]) -> str:
     def row(cells: Iterable[str]) -> str:
-        return "| " + " | ".join(_prose(cell).replace("|", r"\|") for cell in cells) + " |"
+        return "| " + " | ".join(_prose(text).replace("|", r"\|") for text in cells) + " |"
 
     head = [row([corner, *digest.headings()]), "|---" * (1 + len(digest.models)) + "|"]
     return "\n".join(head + [row([name, *values]) for name, values in lines]) if digest.runs else ""
@@ -109,7 +109,7 @@ def _detail(digest: Digest, same: Sequence[Run]) -> str:
     lines = [f"{title} : {_prose(run.reason)}" if run.reason else title]
     for name, rows in (("Attendu", run.expected), ("Obtenu", run.obtained)):
         if rows and run.verdict == "failed":
-            first = _code(as_json(rows.rows[:MAX_ROWS]))
-            lines.append(f"{name} : {_code(rows.sql)}, {extent(rows, MAX_ROWS)} : {first}")
+            first = " ; ".join(_code(", ".join(map(cell, row))) for row in rows.rows[:MAX_ROWS])
+            lines.append(f"{name} : {_code(rows.sql)}, {extent(rows, MAX_ROWS)} {first}")
     lines.append(f"Réponse : {_code(run.response) if run.response else 'aucune'}")
     return "\n  - ".join(lines)

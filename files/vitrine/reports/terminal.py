@@ -12,7 +12,16 @@ from vitrine.evaluation.results import Results, Rows, Run
 from vitrine.reports import wording
 from vitrine.reports.comparison import print_comparison
 from vitrine.reports.digest import Digest, Line, tally
-from vitrine.reports.widgets import STYLES, fields, gate_line, labelled, plain, rows_table, table
+from vitrine.reports.widgets import (
+    MAX_NAME,
+    STYLES,
+    fields,
+    gate_line,
+    labelled,
+    plain,
+    rows_table,
+    table,
+)
 from vitrine.reports.wording import LABELS, call_text, cell, extent, outcome
 from vitrine.text import shorten
 
@@ -53,6 +62,7 @@ def _cases(digest: Digest) -> Section:
         return
     several = len(digest.models) > 1
     grid = table("Cas", *(digest.headings() if several else ["Verdict", "Raison"]))
+    grid.columns[0].no_wrap = max(map(len, digest.cases)) <= MAX_NAME
     for case, models in digest.cases.items():
         cells = [_verdicts(models.get(model, []), digest.repeated) for model in digest.models]
         grid.add_row(plain(case), *cells, *([] if several else map(_reason, models.values())))
@@ -165,4 +175,6 @@ def _totals(digest: Digest) -> Section:
 
 def _add_lines(grid: Table, lines: Sequence[Line], style: str) -> None:
     for name, values in lines:
+        if len(values) > 2:  # les colonnes sont étroites : l'intervalle passe entier à la ligne
+            values = [value.replace("% [", "%\n[") for value in values]
         grid.add_row(plain(name), *map(plain, values), style=style)

@@ -22,6 +22,7 @@ STYLES = {
     "unreached": "magenta",
     "not_checked": "yellow",
 }
+MAX_NAME = 32  # un nom de cas se recopie après --only : jusque-là, il n'est pas replié
 MIN_COLUMN = 9  # en caractères, marges comprises
 
 

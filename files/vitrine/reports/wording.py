@@ -59,7 +59,13 @@ def quoted(names: Iterable[str]) -> str:
 
 
 def cell(value: Any) -> str:
-    """Une valeur SQL."""
+    """Une valeur SQL. Un réel garde quinze chiffres : la suite n'est que du bruit de calcul.
+
+    >>> cell(19153.400000000005), cell(2.0), cell(None)
+    ('19153.4', '2.0', 'NULL')
+    """
+    if isinstance(value, float):
+        value = float(f"{value:.15g}")
     return "NULL" if value is None else str(value)
 
 
