@@ -136,7 +136,8 @@ def test_command_writes_the_requested_shop(shops):
 
 
 @pytest.mark.parametrize(
-    ("args", "message"), [(["."], "existe déjà"), (["a.db", "--seed", "x"], "entier")]
+    ("args", "message"),
+    [([], "il manque"), (["."], "existe déjà"), (["a.db", "--seed", "x"], "entier")],
 )
 def test_command_explains_bad_input(args, message):
     result = CliRunner().invoke(main, args)

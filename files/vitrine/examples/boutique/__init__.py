@@ -27,6 +27,7 @@ SUITES: dict[str, Path] = {
     "reference": _PACKED if _PACKED.is_file() else _HERE.parents[3] / _PACKED.name,
     "routing": _HERE / "suites" / "routing.yaml",
     "repair": _HERE / "suites" / "repair.yaml",
+    "followup": _HERE / "suites" / "followup.yaml",
     "customer": _HERE / "suites" / "customer.yaml",
     "english": _HERE / "suites" / "english.yaml",
 }

@@ -9,13 +9,15 @@ from vitrine.examples.boutique import generate
 
 
 @click.command()
-@click.argument("file", metavar="FICHIER", type=Path)
+@click.argument("file", metavar="FICHIER", type=Path, required=False)
 @click.option("--seed", default="0", metavar="N", help="Une autre graine, d'autres données.")
 @click.option("--twin", is_flag=True, help="La jumelle : seules les valeurs cachées changent.")
 @click.help_option(help="Affiche cette aide.")
-def main(file: Path, seed: str, twin: bool) -> None:
+def main(file: Path | None, seed: str, twin: bool) -> None:
     """Écrit la base de la boutique dans FICHIER, qui ne doit pas déjà exister."""
     try:
+        if file is None:
+            raise VitrineError("il manque le fichier à écrire, par exemple boutique.db.")
         if not seed.isdecimal():
             raise VitrineError(f"--seed : attendu un entier positif ou nul, trouvé « {seed} ».")
         generate(file, seed=int(seed), twin=twin)
