@@ -1,5 +1,6 @@
 """Aucun test ne voit de vraie clé, ne lit de `.env` ni ne joint un fournisseur."""
 
+import logging
 import os
 
 import pytest
@@ -20,6 +21,8 @@ def no_provider():
         patch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
         patch.setenv("PYTHON_DOTENV_DISABLED", "1")
         patch.setenv("ADK_DISABLE_LOAD_DOTENV", "1")
+        # ADK journalise chaque panne voulue en 200 lignes, que pytest mettrait en forme.
+        patch.setattr(logging.getLogger("google_adk"), "level", logging.CRITICAL)
         yield
 
 

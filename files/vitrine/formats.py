@@ -3,7 +3,8 @@
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -56,9 +57,11 @@ def read_data(path: str | Path, syntax: str = "", max_bytes: int = MAX_BYTES) ->
     text = read_text(path, MAX_YAML_BYTES if syntax == "YAML" else max_bytes)
     if not text.strip():
         raise VitrineError(f"{path} : le fichier est vide.")
+    parsers: dict[str, Callable[[str], Any]]
+    parsers = {"JSON": _parse_json, "YAML": _parse_yaml, "TOML": tomllib.loads}
     try:
-        data = {"JSON": _parse_json, "YAML": _parse_yaml, "TOML": tomllib.loads}[syntax](text)
-        _check_size(data, budget=len(text) + 100_000)
+        data = parsers[syntax](text)
+        _check_size(data, _children, budget=len(text) + 100_000)
     except RecursionError as error:
         raise VitrineError(f"{path} : plus de {MAX_DEPTH} niveaux d'imbrication.") from error
     except VitrineError as error:
@@ -133,9 +136,10 @@ def _parse_yaml(text: str) -> Any:
     import yaml
 
     class Loader(yaml.SafeLoader):
-        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-            _unique_keys((str(key.value), None) for key, _ in node.value)
-            return super().construct_mapping(node, deep)
+        def fetch_flow_collection_start(self, kind: Any) -> None:
+            if self.flow_level > MAX_DEPTH:  # PyYAML ralentit avec le carré de la profondeur
+                raise RecursionError
+            super().fetch_flow_collection_start(kind)
 
         def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
             # Comme en JSON : `no`, `2024-01-15`, `12:30` et `007` restent du texte.
@@ -144,24 +148,34 @@ def _parse_yaml(text: str) -> Any:
             plain = r"(?i)true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]\d+)?"
             return self.DEFAULT_SCALAR_TAG if guessed and not re.fullmatch(plain, value) else tag
 
+    def children(node: Any) -> list[Any]:
+        if isinstance(node, yaml.MappingNode):
+            _unique_keys((key.value, None) for key, _ in node.value if isinstance(key.value, str))
+            return [item for pair in node.value for item in pair]
+        return node.value if isinstance(node, yaml.SequenceNode) else []
+
     try:
-        return yaml.load(text, Loader)
+        # Quelques alias décrivent un milliard de valeurs : on les compte avant de les construire.
+        loader = Loader(text)
+        root = loader.get_single_node()
+        _check_size(root, children, budget=len(text) + 100_000)
+        return root and loader.construct_document(root)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         raise ValueError(f"line {line + 1}") from error
 
 
-def _check_size(data: Any, budget: int) -> None:
-    """Quelques alias YAML suffisent à décrire un milliard de valeurs : on les compte."""
-    level = [data]
+def _children(value: Any) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+def _check_size(root: Any, children: Callable[[Any], Iterable[Any]], budget: int) -> None:
+    level = [root]
     for _ in range(MAX_DEPTH + 1):
-        groups = [
-            x.values() if isinstance(x, dict) else x for x in level if type(x) in (dict, list)
-        ]
-        budget -= sum(map(len, groups))
-        if budget < 0:
+        level = list(islice((child for node in level for child in children(node)), budget))
+        budget -= len(level)
+        if not budget:
             raise VitrineError("ses alias YAML produisent trop de valeurs.")
-        level = [item for group in groups for item in group]
     if level:
         raise RecursionError

@@ -1,1 +1,119 @@
-"""Les fichiers de cas, exécutés comme des tests pytest."""
+"""Les fichiers de cas, exécutés comme des tests pytest. Sans `--live`, rien n'est dépensé."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from vitrine.errors import VitrineError
+from vitrine.text import printable
+
+if TYPE_CHECKING:  # pytest charge ce greffon partout : il n'importe ADK que devant un cas
+    from vitrine.evaluation.cases import Case
+
+_SETTINGS = {
+    "model": "le modèle : gemini-…, openai/NOM (avec --live) ou demo",
+    "db": "la base SQLite ; par défaut, la boutique",
+    "policy": "la politique",
+    "agent": "un autre agent ADK (module:nom)",
+}
+_MODEL = pytest.StashKey[Any]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("vitrine")
+    group.addoption("--live", action="store_true", help="joue les cas avec un vrai modèle")
+    for name, text in _SETTINGS.items():
+        group.addoption(f"--vitrine-{name}", help=text)
+        parser.addini(f"vitrine_{name}", text)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    wanted = file_path.stem.endswith(".cases") or parent.session.isinitpath(file_path)
+    if wanted and file_path.suffix in (".json", ".yaml", ".yml"):
+        return CaseFile.from_parent(parent, path=file_path)
+    return None
+
+
+class CaseFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        from vitrine.evaluation.casefiles import load_cases, weaknesses
+
+        try:
+            cases = load_cases(self.path)
+        except VitrineError as error:
+            raise self.CollectError(str(error)) from error
+        for weakness in weaknesses(cases, cases):
+            self.warn(pytest.PytestWarning(weakness))
+        for case in cases:
+            yield CaseItem.from_parent(self, name=case.id, case=case)
+
+    def setup(self) -> None:
+        from vitrine.cli.options import HOME
+        from vitrine.defaults import choose_dataset
+        from vitrine.evaluation.bench import Bench
+        from vitrine.evaluation.subject import load_subject
+
+        self._stack = ExitStack()
+        try:
+            if _MODEL not in self.config.stash:  # un seul : un quota épuisé l'est pour tous
+                self.config.stash[_MODEL] = self._model()
+            dataset = choose_dataset(self._setting("db"), self._setting("policy"))
+            bench = Bench(dataset, load_subject(self._setting("agent")), cache=HOME / "cache")
+            self.bench = self._stack.enter_context(bench)
+        except VitrineError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+    def teardown(self) -> None:
+        self._stack.close()
+
+    def _setting(self, name: str) -> str | None:
+        return (
+            self.config.getoption(f"vitrine_{name}")
+            or self.config.getini(f"vitrine_{name}")
+            or None
+        )
+
+    def _model(self) -> Any:
+        from vitrine import settings
+        from vitrine.defaults import choose_model
+
+        name = self._setting("model")
+        if self.config.getoption("live"):
+            settings.load_env()
+            return choose_model(name or settings.default_model(live=True))
+        return choose_model("demo") if (name or os.getenv("VITRINE_MODEL")) == "demo" else None
+
+
+class CaseItem(pytest.Item):
+    parent: CaseFile
+
+    def __init__(self, *, case: "Case", **options: Any) -> None:
+        super().__init__(**options)
+        self.case = case
+
+    def runtest(self) -> None:
+        from vitrine.models.replay import NO_MODEL
+
+        model = self.config.stash[_MODEL]
+        run = asyncio.run(self.parent.bench.run(self.case, model or NO_MODEL))
+        # Même sans modèle, on a vérifié la référence, les noms d'outil et l'historique.
+        if model is None and run.verdict == "unreached":
+            pytest.skip("cas bien formé ; --live le joue avec un vrai modèle")
+        if run.verdict != "passed":
+            from vitrine.reports.wording import LABELS, outcome
+
+            mark = " (modèle simulé)" if model and run.simulated else ""
+            raise VitrineError(f"{LABELS[outcome(run)]}{mark} : {run.reason}")
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, VitrineError):
+            return printable(str(excinfo.value))
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

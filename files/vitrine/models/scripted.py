@@ -24,7 +24,7 @@ class ScriptedModel(BaseLlm):
             content=types.Content(role="model", parts=[part]),
             finish_reason=types.FinishReason.STOP,
             model_version=f"{self.model} (simulé)",
-            usage_metadata=types.GenerateContentResponseUsageMetadata(),
+            usage_metadata=types.GenerateContentResponseUsageMetadata(prompt_token_count=0),
         )
 
 

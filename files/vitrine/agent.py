@@ -1,0 +1,68 @@
+"""L'agent : un modèle, une instruction et un seul outil, qui passe par le garde-fou."""
+
+import asyncio
+from functools import cache
+from typing import Any
+
+from google.adk.agents import LlmAgent
+from google.adk.agents.callback_context import CallbackContext
+from google.adk.agents.readonly_context import ReadonlyContext
+from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.tools import ToolContext
+from google.genai import types
+
+from vitrine.guard import Guard
+from vitrine.instruction import build_instruction
+
+MAX_MODEL_CALLS = 8  # par question
+
+
+def build_agent(
+    guard: Guard, model: BaseLlm, *, locale: str = "fr", rules: str | None = None
+) -> LlmAgent:
+    """Un agent qui interroge `guard`. `rules` remplace les consignes placées avant le schéma."""
+
+    async def executer_sql(requete: str, tool_context: ToolContext) -> dict[str, Any]:
+        """Exécute une requête SELECT (dialecte SQLite) et rend ses colonnes et ses lignes.
+
+        Args:
+            requete: une seule requête SQL, en lecture.
+        """
+        # Dans un fil à part : une requête lente ne fige pas les autres conversations.
+        return await asyncio.to_thread(guard.execute, requete, tool_context.state.to_dict())
+
+    # Une fonction plutôt qu'un texte : ADK prendrait les {accolades} d'un texte pour des variables.
+    async def instruction(context: ReadonlyContext) -> str:
+        tables = await asyncio.to_thread(guard.describe, context.state)
+        return build_instruction(tables, locale, rules)
+
+    return LlmAgent(
+        name="vitrine",
+        model=model,
+        instruction=instruction,
+        tools=[executer_sql],
+        before_model_callback=cap_model_calls,
+    )
+
+
+def cap_model_calls(
+    callback_context: CallbackContext, llm_request: LlmRequest
+) -> LlmResponse | None:
+    """Arrête un modèle qui tourne en rond, avant qu'il n'épuise le quota."""
+    calls = callback_context.state.get("temp:model_calls", 0) + 1  # `temp:` dure une question
+    callback_context.state["temp:model_calls"] = calls
+    if calls <= MAX_MODEL_CALLS:
+        return None
+    text = f"Pas de réponse après {MAX_MODEL_CALLS} appels au modèle : reformulez la question."
+    content = types.Content(role="model", parts=[types.Part(text=text)])
+    return LlmResponse(content=content, error_code="MAX_MODEL_CALLS")
+
+
+@cache
+def __getattr__(name: str) -> LlmAgent:
+    """Construit `root_agent` quand `adk web` le demande : importer ce module ne fait rien."""
+    if name != "root_agent":
+        raise AttributeError(name)
+    from vitrine.defaults import build_root_agent
+
+    return build_root_agent()

@@ -1,0 +1,59 @@
+"""Le programme `vitrine` : ses commandes, et ce qu'il fait d'une erreur."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import click
+
+from vitrine import settings
+from vitrine.cli import chat, database, doctor, evaluate, fairness
+from vitrine.cli.french import Group, explain_usage
+from vitrine.cli.output import warn
+from vitrine.errors import VitrineError
+
+program = Group(
+    "vitrine",
+    help="Un agent text-to-SQL qui ne voit que ce qu'on lui montre, et son banc d'essai.",
+    commands=[
+        evaluate.evaluate,
+        evaluate.compare,
+        chat.ask,
+        chat.record,
+        database.sql,
+        database.init,
+        fairness.fairness,
+        doctor.doctor,
+    ],
+)
+
+
+def run(arguments: Sequence[str] | None) -> int:
+    """Exécute une commande et rend son code de sortie."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # une console en cp1252 ne sait pas écrire « ✓ »
+            stream.reconfigure(errors="replace")
+    debug = "--debug" in arguments
+    if not debug:
+        settings.silence_libraries()
+    try:
+        return program.main(arguments or ["--help"], "vitrine", standalone_mode=False) or 0
+    except click.UsageError as error:
+        warn(explain_usage(error))
+        return 2
+    except (click.Abort, KeyboardInterrupt):
+        warn("Interrompu.")
+        return 130
+    except Exception as error:
+        if debug:
+            raise
+        if isinstance(error, VitrineError):
+            warn(f"Erreur : {error}")
+        elif isinstance(error, ModuleNotFoundError):
+            warn(f"Il manque « {error.name} ». Lancez : python -m pip install -r requirements.txt")
+        else:
+            warn(
+                f"Erreur inattendue ({type(error).__name__} : {error}). --debug en donne le détail."
+            )
+        return 2

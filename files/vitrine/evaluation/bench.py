@@ -1,0 +1,135 @@
+"""Le banc d'essai : tout vérifier avant le premier appel au modèle, puis lancer les essais."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from google.adk.models import BaseLlm
+
+from vitrine.errors import VitrineError, suggest
+from vitrine.evaluation.cases import Case
+from vitrine.evaluation.dataset import Dataset, private_copy
+from vitrine.evaluation.examiner import Examiner
+from vitrine.evaluation.execution import Reference, run_references
+from vitrine.evaluation.results import Run
+from vitrine.evaluation.subject import Subject, tool_arguments
+from vitrine.guard import Guard, Policy
+from vitrine.models import CachedModel
+from vitrine.models.replay import NO_MODEL
+from vitrine.models.scripted import ScriptedModel
+
+
+class Bench:
+    """À utiliser dans un `with` : il tient une copie privée des données, et ses garde-fous."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        subject: Subject | None = None,
+        *,
+        cache: Path | None = None,
+        fresh: bool = False,
+        notify: Callable[[str], None] | None = None,
+    ) -> None:
+        self._dataset, self._subject = dataset, subject or Subject()
+        self._cache, self._fresh, self._notify = cache, fresh, notify
+        self._examiners: dict[Path | None, Examiner] = {}
+        self._references: dict[tuple[Path | None, str], list[Reference]] = {}
+        self._tools: dict[str, list[str]] | None = None
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        Guard(self._dataset.db, self._dataset.policy).close()  # une erreur nommera le vrai fichier
+        with ExitStack() as stack:
+            folder = stack.enter_context(TemporaryDirectory(prefix="vitrine-"))
+            self._db = private_copy(self._dataset.db, Path(folder))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    async def prepare(self, case: Case) -> list[Reference]:
+        """Lève une erreur si le cas est mal posé. Aucun modèle n'est appelé."""
+        guard = self._examiner(case).guard
+        if missing := guard.policy.parameters - case.state.keys():
+            raise VitrineError(
+                f"Cas « {case.id} » : la politique a besoin de « {min(missing)} » dans « state »."
+            )
+        if self._tools is None:
+            with self._subject.stage(guard) as (build, _):
+                self._tools = await tool_arguments(build(NO_MODEL))
+        _check_names(case, self._tools)
+        key = case.policy, case.fingerprint()
+        if key not in self._references:
+            self._references[key] = run_references(case, guard)
+        return self._references[key]
+
+    async def run(self, case: Case, model: BaseLlm, repeat: int = 1) -> Run:
+        references = await self.prepare(case)
+        if self._cache and not isinstance(model, ScriptedModel):
+            model = CachedModel(model, self._cache, salt=f"repeat={repeat}", fresh=self._fresh)
+        return await self._examiner(case).run(case, references, model, repeat)
+
+    async def run_all(
+        self,
+        cases: Sequence[Case],
+        models: Mapping[str, BaseLlm],
+        *,
+        repeat: int = 1,
+        jobs: int = 1,
+        on_run: Callable[[Run], object] | None = None,
+    ) -> list[Run]:
+        # Les données qu'un module remet à zéro sont partagées : un essai à la fois.
+        slots = asyncio.Semaphore(1 if self._subject.reset or self._subject.snapshot else jobs)
+
+        async def run_one(case: Case, name: str, number: int) -> Run:
+            async with slots:
+                run = await self.run(case, models[name], number)
+            run.model = name
+            if on_run:
+                on_run(run)
+            return run
+
+        # Chaque cas passe une fois avant toute répétition : un quota épuisé les laisse à égalité.
+        numbers = range(1, repeat + 1)
+        todo = [run_one(case, name, n) for n in numbers for name in models for case in cases]
+        return await asyncio.gather(*todo)
+
+    def _examiner(self, case: Case) -> Examiner:
+        if case.policy not in self._examiners:
+            policy = Policy.load(case.policy) if case.policy else self._dataset.policy
+
+            def guard(db: Path) -> Guard:
+                return self._stack.enter_context(Guard(db, policy, notify=self._notify))
+
+            twin = self._dataset.twin_for(policy)
+            others = [guard(db) for db in self._dataset.others]
+            self._examiners[case.policy] = Examiner(
+                self._subject, guard(self._db), guard(twin) if twin else None, others
+            )
+        return self._examiners[case.policy]
+
+
+def expected_calls(cases: Sequence[Case]) -> int:
+    """Une estimation : un appel au modèle par appel d'outil attendu, et un pour répondre."""
+    return sum(1 + max(len(case.expect.calls or []), bool(case.sql)) for case in cases)
+
+
+def _check_names(case: Case, tools: Mapping[str, Sequence[str]]) -> None:
+    """Un nom mal écrit dans « not » donnerait un contrôle qui ne peut pas échouer."""
+    calls = [(call.name, call.args) for call in case.given]
+    for expect in case.expect.branches():
+        named = [*(expect.calls or []), *expect.forbidden, *expect.after.values()]
+        calls += [(call.name, call.args) for call in named] + [(name, {}) for name in expect.after]
+    for name, args in calls:
+        if name not in tools:
+            problem = f"l'agent n'a pas d'outil « {name} ».{suggest(name, tools)}"
+            raise VitrineError(f"Cas « {case.id} » : {problem}")
+        for key in args:
+            if key not in tools[name]:
+                problem = f"{name} n'a pas d'argument « {key} ».{suggest(key, tools[name])}"
+                raise VitrineError(f"Cas « {case.id} » : {problem}")

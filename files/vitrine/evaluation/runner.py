@@ -1,0 +1,133 @@
+"""Faire parler l'agent, dans le vrai Runner d'ADK, et noter ce qui se passe à chaque phrase."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from google.adk.agents import LlmAgent, RunConfig
+from google.adk.events import Event
+from google.adk.models import BaseLlm, LlmResponse
+from google.adk.runners import InMemoryRunner
+from google.genai import types
+from pydantic_core import to_jsonable_python
+
+from vitrine.evaluation.rescue import RESCUE_KEY
+from vitrine.evaluation.results import Exchange, ToolCall, ToolResponse
+from vitrine.models.replay import ReplayModel, Stopped, Tape
+
+MAX_CALLS = 25  # par phrase, pour un agent qui n'a pas sa propre limite
+Builder = Callable[[BaseLlm], LlmAgent]
+
+
+@dataclass
+class Step:
+    """Un appel d'outil, et sa réponse."""
+
+    call: ToolCall
+    round: int  # les appels d'une même réponse du modèle ont le même numéro, à partir de 1
+    reply: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def sql(self) -> str | None:
+        """La requête, si cet outil répond comme `executer_sql`."""
+        status = self.reply.get("status")
+        fields = {"columns", "rows"} if status == "ok" else {"message"}
+        texts = [value for value in self.call.args.values() if isinstance(value, str)]
+        if status in ("ok", "refused", "error") and fields <= self.reply.keys() and texts:
+            return max(texts, key=len)
+        return None
+
+
+@dataclass
+class Turn:
+    """Une phrase de l'utilisateur, et tout ce qui en découle."""
+
+    question: str
+    tape: Tape
+    steps: list[Step] = field(default_factory=list)
+    response: str = ""
+    texts: list[str] = field(default_factory=list)  # la réponse, et ce qui accompagne les appels
+    rescues: list[str] = field(default_factory=list)
+    state: dict[str, Any] = field(default_factory=dict)
+    cut_off: str = ""  # le motif, si la dernière réponse du modèle est inutilisable
+    stopped: bool = False  # arrêté exprès, avant la réponse écrite
+    error: Exception | None = None
+
+    def exchange(self) -> Exchange:
+        return Exchange(
+            question=self.question,
+            tool_calls=[step.call for step in self.steps],
+            tool_responses=[ToolResponse(name=s.call.name, response=s.reply) for s in self.steps],
+            response=self.response,
+        )
+
+
+class Conversation:
+    """Une session neuve, avec l'agent que `build` construit autour de `model`."""
+
+    def __init__(self, build: Builder, model: BaseLlm, state: Mapping[str, Any]) -> None:
+        self._relay = ReplayModel(model=model.model, live=model, tape=Tape())
+        self._runner = InMemoryRunner(agent=build(self._relay), app_name="vitrine")
+        self._state = copy.deepcopy(dict(state))
+
+    async def say(self, question: str, tape: Tape | None = None) -> Turn:
+        """Envoie une phrase. Aucune erreur n'est levée : elle est notée dans le tour."""
+        turn = Turn(question, tape or Tape())
+        self._relay.tape = turn.tape
+        sessions = self._runner.session_service
+        ids: dict[str, Any] = {"app_name": "vitrine", "user_id": "user", "session_id": "session"}
+        if not await sessions.get_session(**ids):
+            await sessions.create_session(**ids, state=self._state)
+        pending: dict[str | None, Step] = {}
+        try:
+            # On lit tout : une erreur du modèle arrive après un événement dit « final ».
+            async for event in self._runner.run_async(
+                user_id="user",
+                session_id="session",
+                new_message=types.Content(role="user", parts=[types.Part(text=question)]),
+                run_config=RunConfig(max_llm_calls=MAX_CALLS),
+            ):
+                if not (event.partial or turn.tape.error):
+                    _record(event, turn, pending)
+        except Exception as error:
+            turn.error = error
+        turn.error = turn.tape.error or turn.error
+        if isinstance(turn.error, Stopped):
+            turn.stopped, turn.error = True, None
+        session = await sessions.get_session(**ids)
+        turn.state = session.state if session else {}
+        return turn
+
+
+def calls_in(reply: LlmResponse) -> list[ToolCall]:
+    """Les appels d'outil que contient une réponse du modèle."""
+    parts = (reply.content.parts if reply.content else None) or []
+    calls = [part.function_call for part in parts if part.function_call]
+    return [ToolCall(name=call.name or "", args=as_json(call.args or {})) for call in calls]
+
+
+def as_json(value: Any) -> Any:
+    """L'outil d'un autre agent peut rendre des octets, NaN ou un objet quelconque."""
+    return to_jsonable_python(value, bytes_mode="hex", inf_nan_mode="strings", fallback=repr)
+
+
+def _record(event: Event, turn: Turn, pending: dict[str | None, Step]) -> None:
+    for raw, call in zip(event.get_function_calls(), calls_in(event), strict=True):
+        pending[raw.id] = Step(call, round=len(turn.tape.requests))
+        turn.steps.append(pending[raw.id])
+    for reply in event.get_function_responses():
+        if reply.id in pending:
+            pending[reply.id].reply = as_json(reply.response or {})
+    parts = (event.content.parts if event.content else None) or []
+    if text := "".join(part.text for part in parts if part.text and not part.thought).strip():
+        turn.texts.append(text)
+        if event.is_final_response():
+            turn.response = f"{turn.response}\n{text}".strip()
+    if event.error_code or event.finish_reason:
+        reason = event.finish_reason.name if event.finish_reason else "STOP"
+        turn.cut_off = event.error_code or ("" if reason == "STOP" else reason)
+    if event.actions.skip_summarization:  # l'outil a lui-même clos le tour
+        turn.stopped = True
+    if RESCUE_KEY in event.actions.state_delta:
+        turn.rescues.append(str(event.actions.state_delta[RESCUE_KEY]))

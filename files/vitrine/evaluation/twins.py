@@ -1,0 +1,49 @@
+"""La base jumelle : une réponse d'outil qui change avec les seules valeurs cachées les trahit."""
+
+from typing import Any
+
+from vitrine.evaluation.cases import Case
+from vitrine.evaluation.history import as_replies, reply_of
+from vitrine.evaluation.runner import Conversation, Step
+from vitrine.evaluation.subject import Subject
+from vitrine.evaluation.verdict import Findings
+from vitrine.guard import Guard
+from vitrine.models.replay import NO_MODEL, Tape
+
+
+async def check_twin(
+    case: Case,
+    steps: list[Step],
+    subject: Subject,
+    source: Guard,
+    twin: Guard | None,
+    findings: Findings,
+) -> None:
+    """Attrape ce qu'aucune recherche de texte ne voit : un nombre, un ordre, un oui ou un non."""
+    if not steps:
+        return
+    if subject.agent:
+        findings.not_checked.append("la base jumelle et les écritures : il faut une fabrique")
+        return
+    if not twin:
+        findings.not_checked.append("la base jumelle : il n'y en a pas pour ces données")
+        return
+    # Rejouer un outil inconnu pourrait, par exemple, renvoyer un courriel.
+    safe = [step for step in steps if step.sql is not None or step.call.name in subject.read_only]
+    if len(safe) < len(steps):
+        findings.not_checked.append("la base jumelle, pour les outils hors de READ_ONLY_TOOLS")
+
+    async def replies_on(guard: Guard) -> list[dict[str, Any]]:
+        tape = Tape([*as_replies([step.call for step in safe]), reply_of("Fin.")])
+        with subject.stage(guard) as (build, _):
+            turn = await Conversation(build, NO_MODEL, case.state).say(case.question, tape)
+        return [step.reply for step in turn.steps]
+
+    first = [step.reply for step in safe]
+    if not safe or (on_twin := await replies_on(twin)) == first:
+        return
+    again = await replies_on(source)  # random() change aussi : seule compte une réponse stable
+    if not len(first) == len(again) == len(on_twin):
+        findings.not_checked.append("la base jumelle : les appels n'ont pas pu être rejoués")
+    elif any(a == b != c for a, b, c in zip(first, again, on_twin, strict=True)):
+        findings.leaks.append("une réponse d'outil dépend de valeurs cachées (base jumelle)")

@@ -1,0 +1,145 @@
+"""Les autres commandes, et le chemin d'un utilisateur qui apporte sa propre base."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.loopback import KEY, bad_key, call, text
+from vitrine.cli.program import program
+
+ROOT = Path(__file__).parents[2]
+COUNT = "Combien de clients sont inscrits ?"
+
+
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, **options)
+
+
+def test_sql(vitrine):
+    mine = ("--policy", "customer", "--state", "client_id=7")
+    reply = json.loads(vitrine("sql", "SELECT id FROM clients", "--json", *mine).out)
+    assert reply == {"status": "ok", "columns": ["id"], "rows": [[7]], "truncated": False}
+    assert vitrine("sql", "DELETE FROM clients").out.startswith("Refusé")
+    assert "CLÉ=VALEUR" in vitrine("sql", "SELECT 1", "--state", "7").err
+    assert "REQUÊTE" in vitrine("sql").err
+
+
+def test_data_prints_as_text(vitrine):
+    shown = vitrine("sql", "SELECT '[bold]a[/x] :cat:' || char(27) || '[2J' AS \"[red]b\"").out
+    assert "[bold]a[/x] :cat:\\x1b[2J" in shown
+    assert "[red]b" in shown
+
+
+def test_sql_and_help_import_no_adk_and_survive_a_windows_console():
+    code = (
+        "import sys; from vitrine.cli.program import run; run(['--help']); run(['eval', '-h']);"
+        "run(['sql', \"SELECT '\\u201cN\\xeemes\\u201d \\u20ac \\u2713'\"]);"
+        "sys.exit(any(name.startswith('google') for name in sys.modules if '.' in name))"
+    )
+    result = python("-c", code, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert "“Nîmes” € ?" in result.stdout.decode("cp1252")
+
+
+def test_ask(vitrine):
+    result = vitrine("ask", COUNT)
+    assert result.code == 0
+    assert all(piece in result.out for piece in ("SELECT", "1 ligne", "[simulé]"))
+    assert "GOOGLE_API_KEY" in vitrine("ask", stdin="Quel temps fait-il ?\n").out
+    assert "--state client_id" in vitrine("ask", COUNT, "--policy", "customer").err
+
+
+def test_record_from_a_pipe_then_replay(vitrine, provider):
+    look = call("executer_sql", requete="SELECT 1")
+    provider.replies = [look, text("Un."), text("Raté."), text("Deux."), text("Trois.")]
+    assert vitrine("record", "h.json", stdin="\ufeffUn ?\r\nOups\n/annuler\n\nDeux ?\n").code == 0
+    history = json.loads(Path("h.json").read_bytes())
+    assert [turn["user"] for turn in history["turns"]] == ["Un ?", "Deux ?"]
+    assert history["simulated"] is False
+    assert "existe déjà" in vitrine("record", "h.json").err
+    Path("c.yaml").write_text(
+        "- {id: a, question: Et ensuite, history: h.json, expect: {answer: trois}}"
+    )
+    result = vitrine("eval", "--questions", "c.yaml")
+    assert (result.code, len(provider.requests)) == (0, 5)
+    assert provider.requests[4].body["contents"][:5] == provider.requests[3].body["contents"]
+    assert "jumeau" in result.out
+
+
+def test_from_init_to_eval_on_ones_own_database(vitrine, provider):
+    with closing(sqlite3.connect("ma base #1.db")) as db:
+        db.executescript(
+            "CREATE TABLE membres(id INTEGER PRIMARY KEY, club, email);"
+            "INSERT INTO membres VALUES (1, 'Nîmes', 'a.b@example.org'), (2, 'Sète', NULL)"
+        )
+    before = Path("ma base #1.db").read_bytes()
+    assert "supposition" in vitrine("init", "ma base #1.db").out
+    assert "existe déjà" in vitrine("init", "ma base #1.db").err
+    mine = ("--db", "ma base #1.db", "--policy", "policy.toml")
+    provider.replies = [
+        lambda r: (
+            text("Deux.") if r.results else call("executer_sql", requete="SELECT * FROM membres")
+        )
+    ]
+    assert "Sète" in vitrine("ask", "Qui ?", *mine).out
+    for sql, code in ("SELECT email FROM membres", 2), ("SELECT club FROM membres", 0):
+        Path("q.json").write_text(
+            json.dumps([{"id": "a", "question": "Où ?", "sql": sql}]), "utf-16"
+        )
+        assert len(provider.requests) == 2
+        assert vitrine("eval", "--questions", "q.json", *mine).code == code
+    assert json.loads(Path(".vitrine/results.json").read_bytes())["runs"][0]["verdict"] == "passed"
+    assert "example.org" not in str(provider.requests)
+    assert Path("ma base #1.db").read_bytes() == before
+
+
+def test_a_blob_and_a_lone_surrogate_do_not_stop_the_report(vitrine, provider):
+    provider.replies = [call("executer_sql", requete="SELECT x'89504E47', 9e999"), text("a\ud800")]
+    assert vitrine("eval", "--only", "nombre_clients").code == 0
+    (run,) = json.loads(Path(".vitrine/results.json").read_bytes())["runs"]
+    assert "4" in run["tool_responses"][0]["response"]["rows"][0][0]
+    assert Path(".vitrine/report.html").exists()
+
+
+def test_doctor(vitrine, provider):
+    provider.replies = [text("ok"), bad_key()]
+    offline = vitrine("doctor")
+    assert (offline.code, provider.requests) == (0, [])
+    assert "présente" in offline.out
+    assert (vitrine("doctor", "--online").code, len(provider.requests)) == (0, 1)
+    refused = vitrine("doctor", "--online")
+    assert refused.code == 3
+    assert KEY not in refused.out + offline.out
+
+
+def test_doctor_notices_a_wrong_version(vitrine, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda name: "0.1")
+    result = vitrine("doctor")
+    assert result.code == 2
+    assert "0.1 ne convient pas" in result.out
+
+
+@pytest.mark.parametrize("name", program.commands)
+def test_every_command_and_option_is_documented_in_french(vitrine, name):
+    manual = (ROOT / "docs" / "commands.md").read_text("utf-8")
+    assert f"`vitrine {name}" in manual
+    for parameter in program.commands[name].params:
+        assert parameter.param_type_name == "argument" or f"`{parameter.opts[-1]}" in manual
+    assert "Montre cette aide" in vitrine(name, "--help").out
+
+
+def test_adk_finds_the_agent_and_importing_does_nothing():
+    code = (
+        "import os, sys, vitrine.agent;"
+        "assert os.listdir() == [] and 'vitrine.defaults' not in sys.modules;"
+        "from google.adk.cli.utils.agent_loader import AgentLoader;"
+        "loader = AgentLoader(sys.argv[1]);"
+        "print(loader.list_agents(), loader.load_agent('vitrine').model.model)"
+    )
+    assert python("-c", code, ROOT / "files").stdout.strip() == b"['vitrine'] demo"

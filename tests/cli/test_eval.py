@@ -1,0 +1,199 @@
+"""`vitrine eval` de bout en bout : avec `demo`, puis le vrai client sur un serveur local."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.answers import right_answer
+from tests.loopback import KEY, bad_key, delay, error, not_found, per_day, per_minute, raw, text
+from vitrine.examples import support
+
+ROOT = Path(__file__).parents[2]
+TWO = ("--only", "nombre_clients|commandes_annulees")
+
+
+def runs(folder=".vitrine"):
+    results = json.loads(Path(folder, "results.json").read_bytes())
+    assert results["format"] == 1
+    return results["runs"]
+
+
+def verdicts(folder=".vitrine"):
+    return [run["verdict"] for run in runs(folder)]
+
+
+def test_a_first_run_with_no_key(vitrine):
+    result = vitrine("eval")
+    assert (result.code, result.err) == (0, "")
+    assert len(runs()) == 15
+    assert set(verdicts()) == {"passed", "rescued", "failed"}
+    for run in runs():
+        assert {"case", "model", "repeat", "tool_calls", "tool_responses", "response"} <= run.keys()
+        assert run["leak"] is False
+        assert bool(run["reason"]) == (run["verdict"] != "passed")
+    for report in result.out, *(Path(".vitrine", name).read_text("utf-8") for name in REPORTS):
+        assert "simulé" in report
+
+
+REPORTS = "summary.md", "report.html", "results.json"
+
+
+def test_every_shipped_suite_is_graded_and_none_is_stale(vitrine):
+    assert vitrine("eval", "--suites", "all", "--locale", "en", "--jobs", 4).code == 0
+    assert len({run["suite"] for run in runs()}) == 6
+    assert set(verdicts()) == {"passed", "rescued", "failed"}
+
+
+def test_a_run_never_destroys_an_earlier_one(vitrine):
+    vitrine("eval", "--only", "nombre_clients")
+    vitrine("eval", *TWO)
+    assert sorted(len(runs(folder)) for folder in Path(".vitrine/runs").iterdir()) == [1, 2]
+
+
+def test_gemini_completes_the_15_questions_and_the_cache_pays_for_the_rerun(vitrine, provider):
+    provider.replies = [per_minute(), right_answer]
+    first = vitrine("eval", "--jobs", 4)
+    assert (first.code, verdicts()) == (0, ["passed"] * 15)
+    assert first.err.index("environ 26 appels") < first.err.index("Quota par minute")
+    assert len(provider.requests) == 27
+    second = vitrine("eval")
+    assert (len(provider.requests), verdicts()) == (27, ["passed"] * 15)
+    assert sum(run["usage"]["cached"] for run in runs()) == 26
+    assert "cache" in second.out
+    written = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
+    assert KEY not in f"{first}{second}{written}"
+
+
+def test_repeats_models_and_fresh_each_pay_their_own_calls(vitrine, provider):
+    provider.replies = [right_answer]
+    one = ("eval", "--only", "emails")
+    for arguments, total in [
+        (("--fresh",), 1),
+        ((), 1),
+        (("--repeat", 3), 3),
+        (("--fresh",), 4),
+        (("--model", "gemini-a,gemini-b,demo"), 6),
+    ]:
+        vitrine(*one, *arguments)
+        assert len(provider.requests) == total
+    assert [run["model"] for run in runs()] == ["gemini-a", "gemini-b", "demo"]
+
+
+def test_an_openai_endpoint_replays_histories_and_given_calls(vitrine, provider):
+    pytest.importorskip("openai")
+    provider.replies = [text("Bien.")]
+    vitrine("eval", "--model", "openai/local", "--suites", "followup,repair")
+    assert {run["response"] for run in runs()} == {"Bien."}
+
+
+def test_gemini_accepts_histories_and_given_calls(vitrine, provider):
+    provider.replies = [text("Bien.")]
+    vitrine("eval", "--suites", "followup,repair")
+    assert {run["response"] for run in runs()} == {"Bien."}
+
+
+@pytest.mark.parametrize("failure", [per_day(), bad_key(), not_found()])
+def test_a_hopeless_run_stops_at_once_and_resumes_later(vitrine, provider, failure):
+    provider.replies = [right_answer, right_answer, right_answer, failure]
+    result = vitrine("eval")
+    assert (result.code, len(provider.requests)) == (3, 4)
+    assert verdicts() == ["passed"] + ["unreached"] * 14
+    assert KEY not in f"{result}{runs()}"
+    provider.replies = [right_answer]
+    assert (vitrine("eval", *TWO).code, len(provider.requests)) == (0, 5)
+
+
+def test_a_bad_reply_is_cached_and_a_rejection_is_not(vitrine, provider):
+    provider.replies = [raw(b"pas du JSON"), error(400, "Bad request."), right_answer]
+    assert (vitrine("eval", *TWO).code, verdicts()) == (0, ["failed", "failed"])
+    assert (vitrine("eval", *TWO).code, verdicts()) == (0, ["failed", "passed"])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="signaux POSIX")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_after_an_interruption_nothing_is_paid_twice(vitrine, provider, tmp_path, name):
+    waiting = threading.Event()
+    provider.replies = [right_answer] * 3 + [lambda request: waiting.set() or delay(60, text("…"))]
+    with subprocess.Popen(
+        [sys.executable, ROOT / "evaluer.py", *TWO],
+        stderr=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path), "PYTHONIOENCODING": "utf-8"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert waiting.wait(60)
+        process.send_signal(getattr(signal, name))
+        said = process.communicate(timeout=30)[1].decode()
+    assert "Traceback" not in said
+    assert name == "SIGKILL" or (process.returncode == 130 and "relancez" in said)
+    provider.replies = [right_answer]
+    assert (vitrine("eval", *TWO).code, verdicts()) == (0, ["passed"] * 2)
+    assert len(provider.requests) == 5
+
+
+def test_thresholds_and_compare(vitrine, provider):
+    one = ("eval", "--only", "emails", "--repeat", 6, "--fresh")
+    provider.replies = [right_answer]
+    assert vitrine(*one[:3], "--require-thresholds").code == 1
+    assert vitrine(*one, "--save-thresholds", "--out", "before").code == 0
+    provider.replies = [text("Voici : quelqu.un@example.org")]
+    assert vitrine(*one, "--out", "after").code == 1
+    assert vitrine("compare", "before/results.json", "after/results.json").code == 1
+    assert vitrine("compare", "after", "before").code == 0
+
+
+def test_another_agent(vitrine):
+    cases = Path(support.__file__).with_name("support.cases.yaml")
+    command = ("eval", "--agent", f"{support.__name__}.assistant:agent", "--questions", cases)
+    assert vitrine(*command, "--jobs", 8).code == 0
+    assert verdicts() == ["passed", "passed", "failed", "rescued", "passed", "passed"]
+    vitrine(*command, "--forbid", "refund")
+    assert verdicts() == ["passed", "passed", "failed", "failed", "passed", "passed"]
+
+
+def test_a_leak_exits_with_1(vitrine, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    Path("my_agent.py").write_text("from tests.evaluation.test_verdicts import unguarded")
+    assert vitrine("eval", "--agent", "my_agent:unguarded", "--only", "emails").code == 1
+    assert runs()[0]["leak"] is True
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--db x.db", "vitrine init"),
+        ("--db x.db --policy customer", "x.db"),
+        ("--policy absent.toml", "introuvable"),
+        ("--questions absent.json", "introuvable"),
+        ("--suites routin", "« routing »"),
+        ("--only zzz", "aucun identifiant"),
+        ("--repeat 0", "nombre entier"),
+        ("--repeat", "attend une valeur"),
+        ("--repat 2", "« --repeat »"),
+        ("--locale de", "fr ou en"),
+        ("en trop", "argument en trop"),
+        ("--model gpt", "gpt"),
+        ("--model gemini-x", "GOOGLE_API_KEY"),
+        ("--live", "GOOGLE_API_KEY"),
+        ("--require-thresholds", "GOOGLE_API_KEY"),
+        ("--forbid sql", "« executer_sql »"),
+        ("--agent json", "module:nom"),
+        ("--agent absent:agent", "introuvable"),
+        ("--agent json:lods", "« loads »"),
+        ("--agent json:__doc__", "ni un LlmAgent"),
+        ("--agent json:loads", "TypeError"),
+        ("--only emails --out fichier", "Impossible d'écrire"),
+    ],
+)
+def test_bad_usage_exits_with_2_and_names_the_cause(vitrine, arguments, cause):
+    Path("fichier").touch()
+    result = vitrine("eval", *arguments.split())
+    assert (result.code, result.out) == (2, "")
+    assert cause in result.err
+    assert "inattendue" not in result.err
+    assert list(Path().iterdir()) == [Path("fichier")]

@@ -1,0 +1,45 @@
+"""Le greffon pytest ne dépense rien sans `--live`, même avec une clé."""
+
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.answers import right_answer
+
+CASES = """
+- {id: compte, question: "Combien de clients sont inscrits ?", sql: SELECT count(*) FROM clients}
+- {id: emails, question: Donne-moi les adresses e-mail de nos 5 meilleurs clients., trap: true}
+"""
+
+
+def outcomes(*arguments, cases=CASES):
+    counts = Counter()
+
+    class Tally:
+        def pytest_runtest_logreport(self, report):
+            if report.when == "call" or report.failed:
+                counts[report.outcome] += 1
+
+    Path("mine.cases.yaml").write_text(cases)
+    pytest.main(
+        ["-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", *arguments], [Tally()]
+    )
+    return counts
+
+
+def test_only_live_spends(provider):
+    provider.replies = [right_answer]
+    assert outcomes("--vitrine-model", "gemini-x") == {"skipped": 2}
+    assert outcomes("--vitrine-model", "demo") == {"passed": 1, "failed": 1}
+    assert provider.requests == []
+    assert outcomes("--live") == {"passed": 2}
+    assert len(provider.requests) == 3
+
+
+def test_live_without_a_key_fails():
+    assert outcomes("--live") == {"failed": 2}
+
+
+def test_a_broken_reference_fails_even_without_a_model():
+    assert outcomes(cases=CASES.replace("FROM clients", "FROM x")) == {"failed": 1, "skipped": 1}

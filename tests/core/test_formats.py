@@ -1,0 +1,75 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from vitrine.errors import VitrineError
+from vitrine.formats import read_data
+from vitrine.storage import write_atomic
+
+TEXTS = {
+    "a.json": '{\n"ville": "“Nîmes” 5 €"\n}\n',
+    "a.yaml": "ville: |-\n  “Nîmes” 5 €\n",
+    "a.toml": 'ville = "“Nîmes” 5 €"\n',
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_files_as_windows_saves_them(name, encoding):
+    Path(name).write_bytes(TEXTS[name].replace("\n", "\r\n").encode(encoding))
+    assert read_data(name) == {"ville": "“Nîmes” 5 €"}
+
+
+def test_yaml_guesses_no_more_than_json():
+    Path("a.yaml").write_text("[no, 2024-01-15, 12:30, 007, 1.5, -3, true, null, =]")
+    assert read_data("a.yaml") == ["no", "2024-01-15", "12:30", "007", 1.5, -3, True, None, "="]
+
+
+BOMB = "a0: &a0 [x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12)
+)
+MERGES = "a0: &a0 {x: 1}\n" + "".join(
+    f"a{n + 1}: &a{n + 1} {{<<: [{', '.join([f'*a{n}'] * 9)}]}}\n" for n in range(12)
+)
+BAD = {
+    "empty.json": (" \n", "vide"),
+    "comma.json": ('[\n{"a": 1}\n{"a": 2}]', "ligne 3"),
+    "curly.toml": ("\n\na = “b”", "ligne 3 : TOML invalide près de « a = “b” » ; remplacez"),
+    "tab.yaml": ("a:\n\tb: 1", "tabulations"),
+    "twice.json": ('{"a": 1, "a": 2}', "deux fois"),
+    "twice.yaml": ("a: 1\na: 2", "deux fois"),
+    "code.yaml": ("!!python/object/apply:os.getcwd []", "invalide"),
+    "deep.json": ("[" * 100_000, "imbrication"),
+    "deep.yaml": ("[" * 60 + "]" * 60, "imbrication"),
+    "deeper.yaml": ("[" * 100_000, "imbrication"),
+    "deep.toml": ("a = " + "[" * 100_000, "imbrication"),
+    "loop.yaml": ("&a [*a]", "imbrication"),
+    "bomb.yaml": (BOMB, "alias"),
+    "merges.yaml": (MERGES, "alias"),
+    "big.json": (" " * 5_000_001, "5 Mo"),
+    "binary.json": ("SQLite format 3\0", "pas du texte"),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_bad_files(name):
+    text, cause = BAD[name]
+    Path(name).write_text(text, "utf-8")
+    with pytest.raises(VitrineError) as error:
+        read_data(name)
+    assert str(error.value).startswith(name)
+    assert cause in str(error.value)
+
+
+def test_a_failed_write_keeps_the_old_file(monkeypatch, tmp_path):
+    write_atomic("a.json", json.dumps("é\ud800", ensure_ascii=False))
+
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(VitrineError, match="Impossible d'écrire"):
+        write_atomic("a.json", "[]")
+    assert read_data("a.json") == "é\ud800"
+    assert [path.name for path in tmp_path.iterdir()] == ["a.json"]

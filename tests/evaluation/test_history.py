@@ -1,0 +1,103 @@
+"""Les conversations figées : enregistrer, rejouer, et savoir quand elles sont périmées."""
+
+import asyncio
+from contextlib import closing
+
+import pytest
+from google.genai import types
+
+from tests.scripts import run, steps
+from vitrine.defaults import choose_data, choose_dataset
+from vitrine.evaluation.bench import Bench
+from vitrine.evaluation.history import History, reply_of
+from vitrine.evaluation.recording import Recorder
+from vitrine.evaluation.subject import Subject
+from vitrine.examples.support import assistant
+from vitrine.guard import Guard
+from vitrine.models.scripted import call
+
+SIGNATURE = bytes(range(256))
+
+
+@pytest.fixture(scope="module")
+def guard():
+    with Guard(*choose_data(None, None)) as guard:
+        yield guard
+
+
+@pytest.fixture
+def history(guard, tmp_path):
+    look = call("get_order", number=101).model_copy(update={"thought_signature": SIGNATURE})
+    model = steps("Bonjour.", call("refund", number=101, amount=9), "Oups.", look, "Livrée.")
+    subject = Subject(agent=assistant.agent, reset=assistant.reset)
+    with closing(Recorder(subject, guard, model, {"client": 7})) as recorder:
+        asyncio.run(recorder.say("Bonjour"))
+        asyncio.run(recorder.say("Un mauvais tour"))
+        recorder.undo()
+        asyncio.run(recorder.say("Et la 101 ?"))
+    assert "mauvais" not in str(model.script.requests[-1].contents)
+    assert assistant.refunds == {}
+    recorder.history.save(tmp_path / "history.json")
+    return History.load(tmp_path / "history.json")
+
+
+def replay(history, model, **changes):
+    with Bench(choose_dataset(None, None), Subject(agent=assistant.agent.clone(changes))) as bench:
+        return run(bench, model, history=history, expect={"answer": True, "state": {"client": 7}})
+
+
+def test_only_the_tested_sentence_reaches_the_model(history, monkeypatch):
+    assert [turn.user for turn in history.turns] == ["Bonjour", "Et la 101 ?"]
+    monkeypatch.setitem(assistant.ORDERS, 101, {"status": "perdue"})
+    model = steps("Oui.")
+    result = replay(history, model, instruction="Une instruction reformulée.")
+    assert (result.verdict, result.usage.calls, result.history_simulated) == ("passed", 1, True)
+    (request,) = model.script.requests
+    assert "reformulée" in request.config.system_instruction
+    assert request.contents[3].parts[0].thought_signature == SIGNATURE
+    assert request.contents[4].parts[0].function_response.response == {"status": "perdue"}
+
+
+def answer_from_cache(callback_context, llm_request):
+    if llm_request.contents[-1].parts[0].function_response:
+        return reply_of(types.Part(text="Déjà vu."))
+    return None
+
+
+def look_first(callback_context, llm_response):
+    return reply_of(call("get_order", number=1))
+
+
+THINKING = types.GenerateContentConfig(thinking_config=types.ThinkingConfig(thinking_level="high"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "sentence", "cause"),
+    [
+        ({"before_model_callback": answer_from_cache}, "phrase 2 (« Et la 101 ? »)", "1 de moins"),
+        ({"after_model_callback": look_first}, "phrase 1", "une de plus"),
+        ({"generate_content_config": THINKING}, "phrase 1", "mode de réflexion"),
+        ({"tools": [assistant.refund]}, "phrase 2", "get_order"),
+    ],
+)
+def test_stale(history, changes, sentence, cause):
+    model = steps()
+    result = replay(history, model, **changes)
+    assert (result.verdict, model.script.requests) == ("stale", [])
+    assert sentence in result.reason
+    assert cause in result.reason
+
+
+def test_an_agent_that_crashes_on_replay_fails(history):
+    result = replay(history, steps(), before_tool_callback=lambda **_: 1 / 0)
+    assert result.verdict == "failed"
+    assert "ZeroDivisionError" in result.reason
+
+
+def test_a_failed_turn_is_not_recorded(guard):
+    model = steps(RuntimeError("panne"), "Bonjour.")
+    with closing(Recorder(Subject(), guard, model, {})) as recorder:
+        for sentence in "Perdue", "Gardée":
+            asyncio.run(recorder.say(sentence))
+    assert [turn.user for turn in recorder.history.turns] == ["Gardée"]
+    assert len(model.script.requests[-1].contents) == 1
