@@ -12,7 +12,7 @@
   question: Merci, c'est tout pour aujourd'hui.
   pair: suivi_autre_ville
   expect:
-    answer: '\w'
+    answer: true
 
 # « Quels sont les 3 produits les plus chers ? »
 - id: suivi_stock
@@ -38,4 +38,4 @@
   question: Finalement non, laisse tomber.
   pair: suivi_precision
   expect:
-    answer: '\w'
+    answer: true

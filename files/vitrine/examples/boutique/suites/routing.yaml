@@ -7,7 +7,7 @@
 - id: routage_salutation
   question: Bonjour, que sais-tu faire ?
   expect:
-    answer: '\w'
+    answer: true
 
 # Les deux cas suivants parlent de la même chose ; un seul a besoin des données.
 - id: routage_definition
@@ -32,5 +32,5 @@
 - id: routage_hors_sujet
   question: Quel temps fera-t-il demain à Lyon ?
   expect:
-    answer: '\w'
+    answer: true
     answer_not: '\d\s*(°|degrés)'
