@@ -1,0 +1,1 @@
+"""Le défi : cinq garde-fous volontairement faibles, et un jeu pour les percer."""
