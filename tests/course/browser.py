@@ -1,0 +1,119 @@
+"""Le site, ouvert depuis le disque dans Chromium. Hors de la suite ordinaire, car il est lent :
+
+pytest -q tests/course/browser.py
+"""
+
+import shutil
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
+
+import pytest
+
+from lessons.tools import ROOT, site
+from lessons.tools.pages import Page, all_pages
+from tests.course.sample import write_course
+
+pytest.importorskip("zensical")
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+
+QUIET = "background-networking", "component-update", "sync", "quic"
+# Le thème dessine chaque schéma dans un arbre fermé, que le test ne pourrait pas lire.
+OPEN_SHADOWS = """
+const attach = Element.prototype.attachShadow;
+Element.prototype.attachShadow = function () { return attach.call(this, {mode: "open"}); };
+"""
+needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="npm est introuvable")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        path = shutil.which("chromium") or driver.chromium.executable_path
+        if not Path(path).exists():
+            pytest.skip("Chromium est introuvable")
+        flags = [f"--disable-{name}" for name in QUIET]
+        yield driver.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def tab(browser):
+    """Un onglet hors ligne. Toute requête vers l'extérieur, ou erreur de script, fait échouer."""
+    faults = []
+    with browser.new_context(offline=True) as context:
+        context.add_init_script(OPEN_SHADOWS)
+        local = ("file:", "data:", "blob:")
+        context.on("request", lambda r: r.url.startswith(local) or faults.append(r.url))
+        context.on("weberror", lambda error: faults.append(str(error.error)))
+        yield context.new_page()
+    assert faults == []
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    root = tmp_path_factory.mktemp("sample")
+    write_course(root)
+    return site.build(root)
+
+
+def test_a_quiz_answers(tab, sample):
+    tab.goto(sample.as_uri())
+    tab.get_by_role("link", name="Commencer").click()
+    quiz = tab.locator(".quiz").first
+    quiz.get_by_role("button", name="<b>faux</b>").click()
+    expect(quiz.get_by_role("status")).to_contain_text("essayez encore")
+    expect(quiz.get_by_text("Un est plus petit.")).to_be_hidden()
+    quiz.get_by_role("button", name="vrai").click()
+    expect(quiz.get_by_role("status")).to_have_text("Bonne réponse.")
+    expect(quiz.get_by_text("Un est plus petit.")).to_be_visible()
+
+
+def test_the_solution_unfolds_and_the_source_opens(tab, sample):
+    tab.goto((sample.parent / "lessons/01-double.html").as_uri())
+    expect(tab.locator("article details pre")).to_be_hidden()
+    tab.locator("article summary").click()
+    expect(tab.locator("article details pre")).to_contain_text("return 2 * number")
+    tab.get_by_role("link", name="le code").click()
+    expect(tab.locator("article pre")).to_contain_text("LIMIT = 3")
+
+
+@needs_npm
+def test_search_finds(tab, sample):
+    tab.goto(sample.as_uri())
+    tab.locator(".md-search__button").click()
+    tab.get_by_role("combobox").fill("ornithorynque")
+    tab.locator("a", has_text="ornithorynque").click()
+    expect(tab.locator("h1")).to_contain_text("Doubler")
+
+
+def test_without_npm_the_site_is_still_offline(tab, tmp_path, monkeypatch, capsys):
+    write_course(tmp_path)
+    monkeypatch.setattr(site, "CACHE", tmp_path / "empty")
+    monkeypatch.setenv("PATH", "")
+    home = site.build(tmp_path)
+    assert "npm est introuvable" in capsys.readouterr().err
+    tab.goto((home.parent / "lessons/01-double.html").as_uri(), wait_until="networkidle")
+    expect(tab.get_by_text("flowchart LR")).to_be_visible()
+
+
+@needs_npm
+def test_a_diagram_draws(tab, sample):
+    tab.goto((sample.parent / "lessons/01-double.html").as_uri())
+    expect(tab.locator(".mermaid svg .node")).to_have_count(2)
+
+
+@needs_npm
+def test_every_real_page_draws_its_diagrams_and_has_no_dead_link(tab, tmp_path):
+    folder = site.build(ROOT, tmp_path / "site").parent
+    links = set()
+    for page in map(Page, all_pages()):
+        tab.goto((folder / page.name.replace("README", "index")).with_suffix(".html").as_uri())
+        languages = [fence.language for fence in page.fences]
+        drawn = tab.locator(".mermaid svg[aria-roledescription]:not([aria-roledescription=error])")
+        expect(drawn, page.name).to_have_count(languages.count("mermaid"), timeout=20_000)
+        expect(tab.locator(".quiz"), page.name).to_have_count(languages.count("quiz"))
+        links |= set(tab.evaluate("[...document.links].map(link => link.href)"))
+    for url in (urlsplit(link) for link in links if link.startswith("file:")):
+        html = Path(url2pathname(url.path)).read_bytes()
+        assert not url.fragment or f'id="{unquote(url.fragment)}"'.encode() in html, url

@@ -1,0 +1,40 @@
+"""Deux Python déjà chauds se partagent toutes les commandes du cours."""
+
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+
+import pytest
+
+from lessons.tools.shell import Shell
+
+
+@pytest.fixture(scope="session")
+def background():
+    """`background(job)` lance `job(shell)` dès qu'un Python est libre, et rend son Future."""
+    shells, free = [Shell(), Shell()], SimpleQueue()
+    for shell in shells:
+        free.put(shell)
+
+    def borrow(job):
+        shell = free.get()
+        try:
+            return job(shell)
+        finally:
+            free.put(shell)
+
+    pool = ThreadPoolExecutor(len(shells))
+    yield lambda job: pool.submit(borrow, job)
+    pool.shutdown(cancel_futures=True)
+    for shell in shells:
+        shell.close()
+
+
+@pytest.fixture(scope="session")
+def selected(request):
+    """Les valeurs d'un paramètre pour les tests retenus : `-k 03` ne joue que la leçon 3."""
+
+    def values(test, parameter):
+        items = [item for item in request.session.items if getattr(item, "function", 0) is test]
+        return [item.callspec.params[parameter] for item in items]
+
+    return values
