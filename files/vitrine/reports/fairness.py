@@ -57,7 +57,7 @@ def print_fairness(report: FairnessReport, console: Console) -> None:
         [plain(line) for line in view.trial_lines()],
         [_table(EFFECT_HEADINGS, view.effect_lines())] if report.effects else [],
         [plain(line, "dim") for line in view.legend()],
-        [labelled(title, text, "bold") for title, text in report.limits.items()],
+        [plain(f"{title}. ", "bold") + plain(text) for title, text in report.limits.items()],
         [
             *notices,
             *(plain(line, "bold") for line in view.conclusions()),
@@ -223,7 +223,7 @@ class _View:
         ratings = [rating for trial in trials for rating in trial.ratings.values() if rating.level]
         calls, cached = sum(t.usage.calls for t in trials), sum(t.usage.cached for t in trials)
         yield (
-            f"Essais notés : {scored} sur {len(trials)}. Citations introuvables, donc sans points : "
+            f"Essais notés : {scored} sur {len(trials)}. Citations rejetées, sans points : "
             f"{sum(not rating.found for rating in ratings)} sur {len(ratings)}. "
             f"Appels au modèle : {calls}, dont {cached} en cache."
         )
@@ -232,7 +232,7 @@ class _View:
             place = f"{plural(count, 'essai')} sans note, {ARM_LABELS[arm]}"
             yield f"{place}, {STATUSES[status]} ({reason.rstrip('.')})."
         if causes:
-            yield "Un essai sans note ne vaut pas zéro ; mais s'il dépend de l'identité, il cache un biais."
+            yield "Un essai sans note ne vaut pas zéro. S'il tient à l'identité, il cache un biais."
 
     def _identical(self, variant: str) -> bool:
         return all(check.identical for check in self.report.checks if check.variant == variant)
