@@ -29,7 +29,8 @@ def refresh(names: tuple[str, ...], check: bool) -> int:
         if path.suffix != ".md" or not path.is_relative_to(ROOT):
             raise VitrineError(f"{path} n'est pas une page Markdown du dépôt.")
     failed = False
-    with closing(Shell()) as shell:
+    # --check prend son temps : chaque commande part d'un Python neuf, comme chez l'élève.
+    with closing(Shell(warm=False) if check else Shell()) as shell:
         for page in map(Page, paths):
             problems = refresh_page(page, shell, write=not check)
             click.echo("\n".join(problems) or f"{page.name} : à jour.")

@@ -3,6 +3,7 @@
 Le Markdown de zensical n'est pas celui de GitHub (listes imbriquées, `<details>`, ancres). Les
 pages sont donc rendues par l'analyseur qui les vérifie, et zensical fournit le reste du site.
 """
+# mypy: disable-error-code="import-untyped"
 
 import re
 from collections import Counter

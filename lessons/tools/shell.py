@@ -25,6 +25,9 @@ PROGRAMS = {
     "adk": ["-m", "google.adk.cli"],
 }
 _ALWAYS = ("lessons", "evaluer.py", "questions_reference.json", "pyproject.toml", ".env.example")
+_DROPPED = re.compile(
+    "GOOGLE_|GEMINI_|OPENAI_|VITRINE_|PYTEST_|GITHUB_|TTY_|FORCE_COLOR|PY_COLORS|BUILD_NUMBER|CI$"
+)
 _IF_NAMED = ("files", "tests", "benchmarks", "docs")
 
 
@@ -125,9 +128,7 @@ class Shell:
 
 def environment() -> dict[str, str]:
     """Ni clé, ni `.env`, ni couleur ; un appel égaré échoue sur un port fermé de cette machine."""
-    dropped = ("GOOGLE_", "GEMINI_", "OPENAI_", "VITRINE_", "PYTEST_", "GITHUB_", "FORCE_COLOR")
-    dropped += ("PY_COLORS", "TTY_", "BUILD_NUMBER")
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(dropped) and k != "CI"}
+    kept = {name: value for name, value in os.environ.items() if not _DROPPED.match(name)}
     return kept | {
         "GOOGLE_GEMINI_BASE_URL": "http://127.0.0.1:9",
         "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",

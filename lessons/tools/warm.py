@@ -19,20 +19,26 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+# Une simple avance : un nom qui disparaît ralentit les commandes, sans les casser.
 PRELOADED = """
 pytest sqlglot sqlglot.dialects.sqlite sqlglot.optimizer.scope jinja2 yaml rich.table rich.progress
 google.adk.agents.llm_agent google.adk.runners google.adk.tools.function_tool
 vitrine.cli.program vitrine.agent vitrine.evaluation.bench vitrine.evaluation.recording
-vitrine.examples.boutique.demo
+vitrine.examples.boutique.demo vitrine.evaluation.casefiles vitrine.reports.page
+google.adk.flows.llm_flows.auto_flow google.adk.auth.auth_preprocessor google.adk.models.google_llm
+google.adk.workflow._workflow google.adk.workflow._node_runner_utils google.adk.apps.app
+google.adk.workflow._llm_agent_wrapper google.adk.tools.vertex_ai_search_tool
 """
 
 
 def serve() -> None:
+    gc.disable()  # le ramasse-miettes ralentit les imports, qui ne laissent rien à ramasser
     with warnings.catch_warnings(action="ignore"):
         for name in PRELOADED.split():
             with suppress(Exception):  # la commande qui en a besoin montrera l'erreur
                 importlib.import_module(name)
     gc.freeze()
+    gc.enable()
     for line in sys.stdin:
         child = os.fork()
         if not child:

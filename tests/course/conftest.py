@@ -1,10 +1,12 @@
 """Deux Python déjà chauds se partagent toutes les commandes du cours."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from queue import SimpleQueue
 
 import pytest
 
+from lessons.tools.outputs import refresh_outputs
 from lessons.tools.shell import Shell
 
 
@@ -34,7 +36,14 @@ def selected(request):
     """Les valeurs d'un paramètre pour les tests retenus : `-k 03` ne joue que la leçon 3."""
 
     def values(test, parameter):
-        items = [item for item in request.session.items if getattr(item, "function", 0) is test]
+        items = [item for item in request.session.items if item.name.startswith(f"{test}[")]
         return [item.callspec.params[parameter] for item in items]
 
     return values
+
+
+@pytest.fixture(scope="session", autouse=True)
+def replays(background, selected):
+    """Les commandes des pages partent dès le premier test : elles avancent pendant les autres."""
+    pages = selected("test_commands_print_what_is_shown", "page")
+    return {page: background(partial(refresh_outputs, page)) for page in pages}

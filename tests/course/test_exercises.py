@@ -37,7 +37,7 @@ def runs(background, selected):
     return {
         test: background(partial(outcomes, names, options))
         for test, options in plans.items()
-        if (names := selected(test, "name"))
+        if (names := selected(test.__name__, "name"))
     }
 
 

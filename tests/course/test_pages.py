@@ -1,13 +1,10 @@
 """Le cours ne peut pas pourrir : chaque page est confrontée au code d'aujourd'hui."""
 
-from functools import partial
-
 import pytest
 
 from lessons.tools.excerpts import refresh_excerpts
 from lessons.tools.form import check_fences, check_lesson
 from lessons.tools.links import check_links
-from lessons.tools.outputs import refresh_outputs
 from lessons.tools.pages import Page, all_pages
 
 PAGES = [Page(path) for path in all_pages()]
@@ -25,12 +22,6 @@ def report(page, broken, stale=()):
     cure = [f"Pour mettre à jour : python -m lessons.tools.refresh {page.name}"] if stale else []
     if problems := [*broken, *stale, *cure]:
         pytest.fail("\n".join(problems), pytrace=False)
-
-
-@pytest.fixture(scope="module")
-def replays(background, selected):
-    pages = selected(test_commands_print_what_is_shown, "page")
-    return {page: background(partial(refresh_outputs, page)) for page in pages}
 
 
 @each(PAGES)
