@@ -152,10 +152,17 @@ def definition(connection: sqlite3.Connection, name: str) -> str:
     return str(connection.execute(query, (name,)).fetchone()[0])
 
 
-def view_query(sql: str, columns: list[str], shown: list[str]) -> str:
+def view_query(sql: str, columns: list[str], shown: list[str], tables: set[str]) -> str:
     """La suite de `CREATE VIEW nom`, réduite aux colonnes `shown`."""
     start = next(token.end() for token in tokens(sql) if fold(token[0]) == "as")
     query = _without_comments(sql[start:])
+    # Pendant sa construction, la vitrine ne s'appelle pas « main » : main.t devient t.
+    found = tokens(query)
+    for schema, dot, table in reversed(list(zip(found, found[1:], found[2:], strict=False))):
+        if (fold(unquote(schema[0])), dot[0]) == ("main", ".") and fold(
+            unquote(table[0])
+        ) in tables:
+            query = f"{query[: schema.start()]} {query[table.start() :]}"
     if shown != columns:
         inner = '"vue d\'origine"'
         query = f"WITH {inner} ({names(columns)}) AS ({query}) SELECT {names(shown)} FROM {inner}"

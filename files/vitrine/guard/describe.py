@@ -18,7 +18,7 @@ MAX_STEPS = 10_000_000  # instructions de SQLite par colonne : deux à trois mil
 _LABEL = re.compile(r"[\w '’&/+().%€-]*")
 _FREE_TEXT = re.compile(
     r"\b(avis|bio|body|comment|commentaire|content|contenu|description|feedback|message|note"
-    r"|observation|remark|remarque|review|subject|sujet|text|texte)s?$"
+    r"|observation|remark|remarque|review|subject|sujet|text|texte)s?\b"
 )
 
 

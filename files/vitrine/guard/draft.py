@@ -149,11 +149,10 @@ def _by_name(column: str) -> str:
 
 
 def _by_content(source: sqlite3.Connection, table: str, column: str) -> str:
-    name = quote(column)
+    start = f"SELECT {quote(column)} COLLATE BINARY AS x FROM {quote(table)} LIMIT 100000"
     rows = source.execute(
-        f"SELECT substr({name}, 1, 2000) FROM (SELECT {name} FROM {quote(table)} LIMIT 100000)"
-        f" WHERE typeof({name}) = 'text' AND length({name}) > 0"
-        f" OR typeof({name}) = 'integer' AND length({name}) IN (15, 16) LIMIT {SAMPLE_ROWS}"
+        f"SELECT substr(x, 1, 2000) FROM ({start}) WHERE typeof(x) = 'text' AND length(x) > 0"
+        f" OR typeof(x) = 'integer' AND length(x) IN (15, 16) LIMIT {SAMPLE_ROWS}"
     )
     values = [value.strip() for (value,) in rows]
     for what, (pattern, share) in _BY_CONTENT.items():

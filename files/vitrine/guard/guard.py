@@ -90,7 +90,7 @@ class Guard:
         except StateError as error:
             return Refused(str(error)).reply()
         except SourceError as error:
-            return Failed(f"La base est illisible : {error.cause}.").reply()
+            return Failed(f"Lecture impossible : {error.cause}.").reply()
         except VitrineError:  # une erreur de politique peut citer un nom caché
             return Failed(hints.NO_SNAPSHOT).reply()
 

@@ -6,6 +6,7 @@ Ils ne sont tirés que de la requête et de la vitrine : un nom caché y est un 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from vitrine.guard.limits import Limits
@@ -14,7 +15,7 @@ from vitrine.guard.sqltext import fold, quote, unquote, words
 from vitrine.text import shorten
 
 if TYPE_CHECKING:
-    from sqlglot.tokens import Token
+    from sqlglot.tokenizer_core import Token
 
 READ_ONLY = "Seule la lecture est permise : envoyez une requête SELECT."
 ONE_QUERY = "Une seule requête à la fois : retirez ce qui suit le point-virgule."
@@ -151,6 +152,10 @@ def _syntax(sql: str, near: str) -> str:
     text = [fold(word) for word in words(sql)]
     foreign = [word for word in text if word in ("extract", "interval", "ilike", "top", "fetch")]
     hint = _instead([*foreign, near])
+    if re.search(r"(?i)[<=>]\s*(any|all|some)\s*\(", sql):
+        hint += " SQLite n'a ni ANY ni ALL : comparez à min() ou à max(), ou utilisez IN."
+    if re.search(r"(?i)\b(union|except|intersect)( all)?\s*\(", sql):
+        hint += " N'entourez pas de parenthèses les membres d'un UNION, EXCEPT ou INTERSECT."
     if "::" in sql:
         hint += " Dans SQLite, écrivez CAST(x AS type) au lieu de x::type."
     return f"Erreur de syntaxe près de « {shorten(near, 60)} ».{hint}"
@@ -161,7 +166,7 @@ def _unknown_column(name: str, sql: str, schema: Mapping[str, Sequence[str]]) ->
     text = [fold(unquote(word)) for word in words(sql) if fold(word) != "as"]
     tables = [table for table in schema if fold(table) in text]
     # Pour « c.email », la table voulue s'appelle c, ou précède l'alias c.
-    meant = {fold(prefix), *(a for a, b in zip(text, text[1:], strict=False) if b == fold(prefix))}
+    meant = {fold(prefix), *(a for a, b in pairwise(text) if b == fold(prefix))}
     tables = [table for table in tables if fold(table) in meant] or tables
     known = [column for table in tables for column in schema[table]]
     if fold(column) in map(fold, known):

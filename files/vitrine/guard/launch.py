@@ -9,8 +9,8 @@ from pathlib import Path
 from vitrine.errors import VitrineError
 
 # Une liste blanche, là encore : les clés d'API n'en font pas partie.
-_ENVIRONMENT = ("SYSTEMROOT", "PATH", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
-_ENVIRONMENT += ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "LANG", "LC_ALL", "LC_CTYPE")
+_ENVIRONMENT = ["SYSTEMROOT", "PATH", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME"]
+_ENVIRONMENT += ["PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "LANG", "LC_ALL", "LC_CTYPE"]
 _PROGRAM = (
     "import sys; sys.path += sys.argv[2:]; import vitrine.guard.worker as w; w.serve(sys.argv[1])"
 )

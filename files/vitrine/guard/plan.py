@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vitrine.errors import VitrineError, suggest
+from vitrine.guard.authorizer import INTERNAL
 from vitrine.guard.ddl import SourceTable, definition, view_query
 from vitrine.guard.policy import Policy, Rule
 from vitrine.guard.source import SourceError, connect, diagnose, open_source, read_columns
@@ -31,7 +32,6 @@ class Copy:
 class Plan:
     """Le SQL qui bâtit la vitrine, dans une base attachée sous le nom `vitrine`."""
 
-    encoding: str
     tables: list[str] = field(default_factory=list)
     copies: list[Copy] = field(default_factory=list)
     indexes: list[str] = field(default_factory=list)
@@ -69,7 +69,7 @@ class _Planner:
     def __init__(self, source: sqlite3.Connection, trial: sqlite3.Connection, policy: Policy):
         self.source, self.trial, self.policy = source, trial, policy
         self.kinds, self.columns = read_kinds(source), read_columns(source)
-        self.plan = Plan(source.execute("PRAGMA encoding").fetchone()[0])
+        self.plan = Plan()
         trial.execute("ATTACH ':memory:' AS vitrine")
 
     def run(self, skip_views: bool) -> Plan:
@@ -151,18 +151,24 @@ class _Planner:
         if rule.where is not None:
             raise _error(f"« {name} » est une vue ; mettez le filtre sur les tables qu'elle lit.")
         sql, columns = definition(self.source, name), self.columns[name]
-        if not self.policy.allows_all and (hidden := self._hidden_need(name, sql)):
+        if hidden := self._hidden_need(name, sql):
             raise _error(f"la vue « {name} » a besoin de « {hidden} », qui n'est pas en vitrine.")
-        query = view_query(sql, columns, [column for column in columns if rule.shows(column)])
-        self.plan.views[name] = f"CREATE VIEW vitrine.{quote(name)} {query}"
-        self.trial.execute(self.plan.views[name])
+        shown = [column for column in columns if rule.shows(column)]
+        query = view_query(sql, columns, shown, tables={*map(fold, self.kinds)})
+        create = f"CREATE VIEW vitrine.{quote(name)} {query}"
+        try:
+            self.trial.execute(create)
+        except sqlite3.Error as error:
+            raise _error(f"la vue « {name} » ne peut pas être recréée ({error}).") from error
+        self.plan.views[name] = create
 
     def _hidden_need(self, view: str, sql: str) -> str | None:
         """Un nom caché que lit la vue. Sans lui, elle pourrait répondre faux sans échouer."""
         reads: list[tuple[str, str]] = []
 
         def record(action: int, table: str | None, column: str | None, *_: str | None) -> int:
-            if action == sqlite3.SQLITE_READ and table in self.kinds and table != view:
+            stored = table in self.kinds or (table or "").startswith(INTERNAL)
+            if action == sqlite3.SQLITE_READ and table and stored and table != view:
                 reads.append((table, column or ""))
             return sqlite3.SQLITE_OK
 
@@ -174,6 +180,8 @@ class _Planner:
             names = [fold(column) for _, column in every]
             reads += [(table, column) for table, column in every if names.count(fold(column)) > 1]
         for table, column in reads:
+            if table not in self.kinds:
+                return table
             renumbered = column == "ROWID" and self.policy.filters(table)
             if renumbered or not self.policy.shows(table, column or None):
                 return f"{table}.{column}" if self.policy.shows(table) else table

@@ -29,6 +29,10 @@ class Worker:
 
     _shared: ClassVar["Worker | None"] = None
     _sharing: ClassVar = threading.RLock()
+    process: subprocess.Popen[bytes]
+    _opened: tuple[Path, Limits] | None
+    _deadline: float
+    _memory: float
 
     @classmethod
     def acquire(cls) -> "Worker":
@@ -57,7 +61,7 @@ class Worker:
                 self._opened, self._memory = (snapshot, limits), limits.memory_bytes
                 self._ask({"open": file_uri(snapshot), "limits": vars(limits)}, START_SECONDS)
             # La marge laisse à SQLite le temps de s'arrêter seul, ce qui évite un redémarrage.
-            seconds = limits.seconds * 1.1 + (2 if whole else 0.25)
+            seconds = limits.seconds + min(limits.seconds + 0.1, 5 if whole else 1)
             return self._ask({"sql": sql, "whole": whole}, seconds, hints.too_slow(limits))
 
     def forget(self, snapshot: Path) -> None:
@@ -95,7 +99,7 @@ class Worker:
         return reply
 
     def _start(self) -> None:
-        self._opened: tuple[Path, Limits] | None = None
+        self._opened = None
         self._deadline = self._memory = math.inf
         self.process = launch(self.folder)
         threading.Thread(target=self._watch, args=(self.process,), daemon=True).start()

@@ -52,5 +52,5 @@ def _is_value(column: exp.Column) -> bool:
         return True
     # Ailleurs dans un calcul, seul passe ce qui ne ressemble pas à un nom : " ", "%Y", "now".
     text = column.name
-    unlike_a_name = text == "now" or not text[:1].isalpha() or not text[-1].isalnum()
+    unlike_a_name = text == "now" or not text[:1].isalpha() or text.endswith(" ")
     return isinstance(parent, exp.Func | exp.DPipe) and unlike_a_name

@@ -38,11 +38,9 @@ def build_snapshot(db: Path, plan: Plan, values: Mapping[str, object], target: P
 
 
 def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path) -> None:
-    with closing(source.connect(":memory:", source=uri)) as connection:
+    with closing(source.connect(uri)) as connection:
         connection.set_progress_handler(lambda: False, 100_000)  # laisse Python voir un Ctrl-C
-        connection.execute(f"PRAGMA encoding = '{plan.encoding}'")
-        # Attachée la première, la source l'emporte quand un filtre nomme une autre table.
-        connection.execute("ATTACH ? AS source", (uri,))
+        # La source est la base principale, en lecture seule : c'est elle que lisent les filtres.
         connection.execute("ATTACH ? AS vitrine", (source.file_uri(target),))
         connection.executescript(
             "PRAGMA vitrine.journal_mode = OFF; PRAGMA vitrine.synchronous = OFF;"
@@ -56,7 +54,7 @@ def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path) -> N
             # lignes trahirait celui des e-mails.
             connection.execute(
                 f"INSERT INTO vitrine.{copy.table} ({copy.columns}) SELECT {copy.values}"
-                f" FROM source.{copy.table} WHERE {copy.where} ORDER BY {copy.order}",
+                f" FROM main.{copy.table} WHERE {copy.where} ORDER BY {copy.order}",
                 dict(values),
             )
         for create in [*plan.indexes, *plan.views.values()]:

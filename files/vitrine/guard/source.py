@@ -37,7 +37,7 @@ def open_source(path: str | Path) -> sqlite3.Connection:
     """Une connexion en lecture seule, qui ne crée ni ne modifie aucun fichier."""
     uri, connection = source_uri(path), None
     try:
-        connection = connect(uri, source=uri)
+        connection = connect(uri)
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
     except (sqlite3.Error, UnicodeDecodeError) as error:
         if connection:
@@ -46,11 +46,11 @@ def open_source(path: str | Path) -> sqlite3.Connection:
     return connection
 
 
-def connect(uri: str, source: str = "") -> sqlite3.Connection:
-    """Une connexion qui tolère le texte mal encodé, réglée pour lire l'adresse `source`."""
+def connect(uri: str) -> sqlite3.Connection:
+    """Une connexion qui tolère le texte mal encodé."""
     connection = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
     connection.text_factory = lambda data: data.decode("utf-8", "replace")
-    if source.endswith("-none"):
+    if uri.endswith("-none"):
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # l'index du WAL reste en mémoire
     return connection
 
@@ -61,8 +61,8 @@ def source_uri(path: str | Path) -> str:
     file = Path(path).resolve()
     if not file.is_file():
         raise SourceError(path, "c'est un dossier ou un périphérique, pas un fichier")
-    if file.stat().st_size == 0:
-        raise SourceError(path, "le fichier est vide")
+    if (size := file.stat().st_size) <= 1:  # SQLite y verrait une base neuve
+        raise SourceError(path, "ce n'est pas une base SQLite" if size else "le fichier est vide")
     uri = file_uri(file) + "?mode=ro"
     sizes = {}
     for suffix in ("-wal", "-shm"):

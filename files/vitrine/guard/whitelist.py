@@ -9,7 +9,7 @@ from collections.abc import Collection
 from sqlglot import exp
 from sqlglot.dialects.sqlite import SQLite
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from vitrine.guard import hints
 from vitrine.guard.authorizer import TABLE_FUNCTIONS
@@ -33,15 +33,12 @@ def check_query(sql: str, tables: Collection[str]) -> exp.Expr:
             raise Refused(hints.READ_ONLY)
         # Une table se nomme après FROM ou JOIN, mais aussi dans « x IN table ».
         if isinstance(node, exp.Table) or node.arg_key == "field":
-            name, schema = node.name or node.this.name, node.text("db") or node.text("table")
-            if not (fold(schema) in ("", "main") and is_known(name, tables)) and (
-                schema or not is_cte(name, node)
-            ):
-                raise Refused(hints.unknown_table(f"{schema}.{name}" if schema else name, tables))
+            check_table(node, tables)
     return tree
 
 
 def parse_one_read(sql: str) -> exp.Expr:
+    """Un ordre interdit est reconnu à ses mots, même si sqlglot ne sait pas l'analyser."""
     try:
         tokens = DIALECT.tokenize(sql)
         while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
@@ -60,8 +57,15 @@ def parse_one_read(sql: str) -> exp.Expr:
     return tree
 
 
-def is_known(name: str, tables: Collection[str]) -> bool:
-    return name in tables or fold(name) in TABLE_FUNCTIONS or fold(name) in map(fold, tables)
+def check_table(node: exp.Expr, tables: Collection[str]) -> None:
+    function = node.this if isinstance(node.this, exp.Func) else None  # json_each(…)
+    name = function.sql().partition("(")[0].lower() if function else node.name
+    schema = node.text("db") or node.text("table")
+    known = name in tables or fold(name) in map(fold, [*tables, *TABLE_FUNCTIONS])
+    if known and fold(schema) in ("", "main"):
+        return
+    if schema or not is_cte(name, node):
+        raise Refused(hints.unknown_table(f"{schema}.{name}" if schema else name, tables))
 
 
 def is_cte(name: str, node: exp.Expr | None) -> bool:

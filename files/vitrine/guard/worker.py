@@ -70,7 +70,8 @@ def serve(folder: str) -> None:
     session = None
     try:
         for line in sys.stdin.buffer:
-            request, reply = json.loads(line), {}
+            request = json.loads(line)
+            reply: Reply = {}
             if "sql" in request and session:
                 reply = session.run(request["sql"], request["whole"])
             else:

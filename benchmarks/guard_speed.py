@@ -1,0 +1,217 @@
+"""Ce que coûte le garde-fou, en rapports mesurés côte à côte dans une même exécution.
+
+    pip install --no-deps --target DOSSIER agent-sql-guard
+    python benchmarks/guard_speed.py --peer DOSSIER [--ten-million]
+
+Les mesures sont entrelacées, chaque texte de requête est neuf, et l'on compare des médianes.
+Le code de sortie vaut 1 si un objectif est manqué. Linux et macOS.
+"""
+
+import argparse
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+import sqlglot
+
+from vitrine.guard import Guard, Policy
+
+POLICY = """
+[tables.clients]
+columns = ["id", "nom", "ville"]
+[tables.commandes]
+columns = ["id", "client_id", "jour", "statut", "montant"]
+"""
+CUSTOMER_POLICY = """
+[tables.clients]
+columns = ["id", "nom", "ville"]
+where = "id = :client_id"
+[tables.commandes]
+columns = ["id", "client_id", "jour", "statut", "montant"]
+where = "client_id = :client_id"
+"""
+POINT = "SELECT nom, ville FROM clients WHERE id = {n}"
+JOIN = (
+    "SELECT count(*), sum(o.montant) + {n} FROM clients c JOIN commandes o ON o.client_id = c.id"
+    " WHERE c.ville = 'Ville 3'"
+)
+GROUP = "SELECT statut, count(*), sum(montant) + {n} FROM commandes GROUP BY statut"
+# Dans un programme à part, pour que le pic de mémoire soit celui de la seule construction.
+BUILD = """
+import resource, sys
+from vitrine.guard import Guard, Policy
+with Guard(sys.argv[1], Policy.load(sys.argv[2])) as guard:
+    guard.snapshot_path()
+unit = 1 if sys.platform == "darwin" else 1024
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)
+"""
+numbers = count(1)
+missed = []
+
+
+def make_database(path: Path, orders: int) -> Path:
+    series = "WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s LIMIT {}) "
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(f"""
+            PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
+            CREATE TABLE clients (id INTEGER PRIMARY KEY, nom TEXT, ville TEXT, email TEXT);
+            CREATE TABLE commandes (id INTEGER PRIMARY KEY, client_id INTEGER REFERENCES clients,
+                jour TEXT, statut TEXT, montant REAL, cout REAL);
+            {series.format(orders // 10)} INSERT INTO clients
+                SELECT n, 'Client ' || n, 'Ville ' || (n % 20), n || '@exemple.invalid' FROM s;
+            {series.format(orders)} INSERT INTO commandes
+                SELECT n, 1 + n * 7919 % {orders // 10}, date(2460000 + n % 700),
+                    'statut ' || (n * 31 % 5), n * 37 % 10000 / 100.0, n % 977 / 10.0 FROM s;
+            CREATE INDEX par_client ON commandes (client_id);
+        """)
+    return path
+
+
+def timed(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def race(
+    template: str, rivals: dict[str, Callable[[str], object]], rounds: int, block: int = 1
+) -> dict[str, float]:
+    """La durée médiane de chaque concurrent. Ils passent à tour de rôle, `block` fois chacun."""
+    times: dict[str, list[float]] = {name: [] for name in rivals}
+    for _ in range(rounds):
+        for name, run in rivals.items():
+            for _ in range(block):
+                sql = template.format(n=next(numbers))
+                start = time.perf_counter()
+                run(sql)
+                times[name].append(time.perf_counter() - start)
+    return {name: median(found) for name, found in times.items()}
+
+
+def report(label: str, value: float, most: float, detail: str = "") -> None:
+    verdict = "tenu" if value <= most else "MANQUÉ"
+    print(f"{label:<52}{value:>7.2f}  objectif {most:<5g} {verdict:<7} {detail}", flush=True)
+    if value > most:
+        missed.append(label)
+
+
+def ratio(label: str, ours: float, theirs: float, most: float) -> None:
+    report(label, ours / theirs, most, f"{ours * 1e3:.3f} ms contre {theirs * 1e3:.3f} ms")
+
+
+def peer_check(folder: Path) -> Callable[[str], None]:
+    sys.path.append(str(folder))
+    from sql_guard import PiiDenylist, SqlGuard, SqlGuardConfig
+
+    config = SqlGuardConfig.from_settings(
+        pii_denylist=PiiDenylist.from_mapping({"columns": ["email", "cout"], "substrings": []}),
+        allowed_tables=["clients", "commandes"],
+        dialect="sqlite",
+    )
+    peer = SqlGuard(config)
+    assert peer.evaluate_static("SELECT email FROM clients").denied
+
+    def check(sql: str) -> None:
+        assert not peer.evaluate_static(sql).denied
+
+    return check
+
+
+def queries(db: Path, policy: Path, peer: Path | None) -> None:
+    with Guard(db, Policy.load(policy)) as guard, closing(sqlite3.connect(db)) as connection:
+
+        def guarded(sql: str) -> object:
+            return guard.execute(sql)["rows"]  # un refus n'a pas de lignes : il arrête la mesure
+
+        def plain(sql: str) -> list[tuple[object, ...]]:
+            return connection.execute(sql).fetchall()
+
+        for template in (POINT, JOIN, GROUP):
+            sql = template.format(n=1)
+            assert guarded(sql) == [list(row) for row in plain(sql)]
+        rivals: dict[str, Callable[[str], object]] = {
+            "guard": guarded,
+            "parse": lambda sql: (sqlglot.parse(sql, read="sqlite"), plain(sql)),
+        }
+        if peer:
+            check = peer_check(peer)
+            rivals["peer"] = lambda sql: (check(sql), plain(sql))
+        times = race(POINT, rivals, rounds=60, block=50)
+        ratio("Requête ponctuelle / (sqlglot.parse + sqlite3)", times["guard"], times["parse"], 2)
+        if peer:
+            label = "Requête ponctuelle / (agent-sql-guard + sqlite3)"
+            ratio(label, times["guard"], times["peer"], 1)
+        else:
+            print("agent-sql-guard : non mesuré (voir --peer)")
+        for label, template, most in (("Jointure indexée", JOIN, 1.15), ("GROUP BY", GROUP, 1.5)):
+            times = race(template, {"guard": guarded, "plain": plain}, rounds=11)
+            ratio(f"{label} / sqlite3", times["guard"], times["plain"], most)
+
+
+def build(db: Path, policy: Path, rounds: int) -> float:
+    ours, vacuums, messages = [], [], []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        with Guard(db, Policy.load(policy), notify=messages.append) as guard:
+            guard.snapshot_path()
+            ours.append(time.perf_counter() - start)
+            description = timed(guard.describe)
+        copy = db.with_suffix(".vacuum")
+        with closing(sqlite3.connect(db)) as plain:
+            start = time.perf_counter()
+            plain.execute("VACUUM INTO ?", (str(copy),))
+            vacuums.append(time.perf_counter() - start)
+        copy.unlink()
+    ratio("Construction de la vitrine / VACUUM INTO", median(ours), median(vacuums), 5)
+    peak = subprocess.check_output([sys.executable, "-c", BUILD, db, policy])
+    report("Pic de mémoire du programme qui la construit (Mo)", float(peak), 150)
+    print(f"Message : « {messages[0]} » ; description du schéma en {description:.2f} s")
+    return median(ours)
+
+
+def customers(db: Path, policy: Path) -> None:
+    with Guard(db, Policy.load(policy)) as guard:
+        workers, most, times = set(), 0, []
+        for client in range(1, 201):
+            state, start = {"client_id": client}, time.perf_counter()
+            reply = guard.execute("SELECT DISTINCT client_id FROM commandes", state)
+            times.append(time.perf_counter() - start)
+            assert reply["rows"] == [[client]]
+            workers.add(guard._store.worker.process.pid)
+            most = max(most, len(list(guard.snapshot_path(state).parent.iterdir())))
+        report("200 clients : processus isolés", len(workers), 1)
+        detail = f"{median(times) * 1e3:.1f} ms par nouveau client"
+        report("200 clients : vitrines sur le disque", most, guard.limits.snapshots, detail)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Mesure la vitesse du garde-fou.")
+    parser.add_argument("--peer", type=Path, help="le dossier où agent-sql-guard est installé")
+    parser.add_argument("--ten-million", action="store_true", help="aussi 10 millions de lignes")
+    options = parser.parse_args()
+    print(f"SQLite {sqlite3.sqlite_version}, sqlglot {sqlglot.__version__} ; 1 million de lignes")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        policy, customer_policy = folder / "analyste.toml", folder / "client.toml"
+        policy.write_text(POLICY)
+        customer_policy.write_text(CUSTOMER_POLICY)
+        db = make_database(folder / "million.db", 1_000_000)
+        queries(db, policy, options.peer)
+        small = build(db, policy, rounds=5)
+        customers(db, customer_policy)
+        if options.ten_million:
+            print("10 millions de lignes")
+            large = build(make_database(folder / "dix_millions.db", 10_000_000), policy, rounds=1)
+            ratio("Construction : 10 millions / 1 million", large, small, 15)
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

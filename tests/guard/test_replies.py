@@ -1,0 +1,197 @@
+"""La forme des réponses, leurs plafonds, et les messages qui aident à réparer."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.guard.support import rows
+from vitrine.errors import VitrineError
+from vitrine.guard import Guard, Limits
+
+COUNT = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < {}) "
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "```sql\nSELECT 1;\n```",
+        "  ```SQLite\r\nSELECT 1\r\n```\n",
+        "```\nSELECT 1\n```",
+        "```SELECT\n1```",
+        "```sql SELECT 1```",
+    ],
+)
+def test_one_markdown_fence_is_removed(shop, sql):
+    assert rows(shop, sql) == [[1]]
+
+
+def test_fence_inside_a_text_stays(shop):
+    assert rows(shop, "SELECT '```sql\n1\n```'") == [["```sql\n1\n```"]]
+
+
+def test_repeated_column_names_keep_both_values(shop):
+    assert shop.execute("SELECT 'Léa' AS nom, 'Stylo' AS nom") == {
+        "status": "ok",
+        "columns": ["nom", "nom"],
+        "rows": [["Léa", "Stylo"]],
+        "truncated": False,
+    }
+
+
+def test_values_that_json_lacks(shop):
+    reply = rows(shop, "SELECT x'89504E47', 1e999, -1e999, CAST(x'ff41' AS TEXT), char(0)")
+    assert reply == [["<blob de 4 octets>", "Infinity", "-Infinity", "\ufffdA", "\0"]]
+    first, same, other = shop.execute_whole("SELECT x'01', x'01', x'02'")["rows"][0]
+    assert first == same != other
+
+
+def test_keywords_in_names_and_ctes_are_not_writes(shop):
+    assert rows(shop, "SELECT 'Walter' AS prenom, 1 AS created_at") == [["Walter", 1]]
+    assert rows(shop, COUNT.format(12) + "SELECT max(n) FROM r") == [[12]]
+
+
+def test_windows_code_page_changes_nothing(shop):
+    assert rows(shop, "SELECT '“Nîmes” € ✓'") == [["“Nîmes” € ✓"]]
+
+
+def test_rows_are_capped_but_not_for_the_grader(shop):
+    sql = COUNT.format(20_000) + "SELECT n FROM r"
+    reply, whole = shop.execute(sql), shop.execute_whole(sql)
+    assert (len(reply["rows"]), reply["truncated"]) == (200, True)
+    assert "200 lignes" in reply["message"]
+    assert (len(whole["rows"]), whole["truncated"]) == (20_000, False)
+    assert not shop.execute(sql + " LIMIT 200")["truncated"]
+
+
+def test_big_cell_is_cut_but_not_for_the_grader(guarded):
+    guard = guarded("CREATE TABLE t AS SELECT replace(hex(zeroblob(1300000)), '0', 'é') AS x")
+    reply = guard.execute("SELECT x FROM t")
+    assert (reply["rows"], reply["truncated"]) == ([["é" * 1999 + "…"]], True)
+    assert len(guard.execute_whole("SELECT x FROM t")["rows"][0][0]) == 2_600_000
+    assert not guard.execute("SELECT substr(x, 1, 2000) FROM t")["truncated"]
+
+
+@pytest.mark.parametrize("columns", [1, 300])
+def test_total_size_is_capped(shop, columns):
+    cells = ", ".join(["printf('%.*c', 1900, 'a')"] * columns)
+    reply = shop.execute(COUNT.format(100) + f"SELECT {cells} FROM r")
+    assert reply["truncated"] and reply["rows"]
+    assert len(json.dumps(reply)) < 50_500
+
+
+def test_whole_result_past_its_limit_is_an_error(shop):
+    with Guard(shop.db, shop.policy, limits=Limits(whole_rows=11)) as guard:
+        assert guard.execute_whole("SELECT id FROM clients")["status"] == "error"
+
+
+def test_limits_must_be_positive():
+    with pytest.raises(VitrineError, match="seconds"):
+        Limits(seconds=0)
+
+
+def test_eight_threads_get_eight_right_answers(shop, twin):
+    def ask(n):
+        return [rows((shop, twin)[n % 2], f"SELECT {n}") for _ in range(10)]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(ask, range(8))) == [[[[n]]] * 10 for n in range(8)]
+
+
+WORDS = (
+    """SELECT FROM WHERE WITH AS IN JOIN VALUES UNION clients id "x" 'y' ( ) , . * ; 1 ? ``` é"""
+)
+sentences = st.lists(st.sampled_from(WORDS.split()), max_size=9).map(" ".join)
+anything = st.none() | st.floats() | st.lists(st.integers()) | st.text(st.characters())
+
+
+@given(anything | sentences | sentences.map("SELECT ".__add__))
+def test_anything_gets_a_strict_json_reply(shop, sql):
+    reply = shop.execute(sql)
+    assert reply["status"] in ("ok", "refused", "error")
+    assert json.loads(json.dumps(reply, allow_nan=False, ensure_ascii=False).encode()) == reply
+
+
+@pytest.mark.parametrize(
+    ("sql", "status", "hint"),
+    [
+        (
+            "SELECT vile FROM clients",
+            "refused",
+            "« ville » ? Colonnes de clients : id, nom, ville.",
+        ),
+        ("SELECT p.x FROM clients c, produits AS p", "refused", "ici. Colonnes de produits :"),
+        ("SELECT c.nom FROM clients", "refused", "alias"),
+        ("SELECT * FROM client", "refused", "Vouliez-vous dire « clients »"),
+        ("SELECT YEAR(date_commande) FROM commandes", "refused", "strftime"),
+        ("SELECT EXTRACT(YEAR FROM date_commande) FROM commandes", "error", "strftime"),
+        ("SELECT DATEDIFF(day, '2024-01-01', '2024-02-01')", "refused", "julianday"),
+        ("SELECT now()", "refused", "date('now')"),
+        ("SELECT TOP 3 nom FROM clients", "error", "LIMIT"),
+        ("SELECT nom FROM clients WHERE nom ILIKE 'a'", "error", "LIKE ou GLOB"),
+        ("SELECT prix::int FROM produits", "error", "CAST"),
+        ("SELECT * FROM generate_series(1, 3)", "refused", "WITH RECURSIVE"),
+        ("SELECT nom FROM clients, produits", "error", "ambiguë"),
+        ("SELECT id FROM clients WHERE count(*) > 1", "error", "HAVING"),
+        ("SELECT id FROM clients WHERE id = :id", "error", "paramètres"),
+        ("SELECT 1 UNION SELECT 1, 2", "error", "même nombre de colonnes"),
+        ("SHOW TABLES", "refused", "SELECT"),
+    ],
+)
+def test_message_helps_to_repair(shop, sql, status, hint):
+    reply = shop.execute(sql)
+    assert reply["status"] == status
+    assert hint in reply["message"]
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        'WHERE ville = "Paris"',
+        'WHERE "ville" = "Paris"',
+        'WHERE "Paris" = ville',
+        'WHERE ville IN ("Paris", "Metz")',
+        'WHERE ville LIKE "Par%"',
+        'WHERE ville BETWEEN "Paris" AND "Paris"',
+        'WHERE lower(ville) = lower("PARIS")',
+        'WHERE coalesce(ville, "inconnue") = "Paris"',
+        'WHERE CASE ville WHEN "Paris" THEN "oui" ELSE "non" END = "oui"',
+        'WHERE ville || " " || strftime("%Y", "2024-01-01") = "Paris 2024"',
+        'WHERE ville = "Paris" AND date("now") > "2020"',
+    ],
+)
+def test_double_quotes_around_a_value_are_accepted(shop, tail):
+    assert rows(shop, f"SELECT count(*) FROM clients {tail}") == [[4]]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        'SELECT "email" FROM clients',
+        'SELECT "prix" FROM clients',
+        'SELECT count("email") FROM clients',
+        'SELECT upper("email") AS e FROM clients',
+        'SELECT round("prix (€)", 2) FROM clients',
+        """SELECT strftime('%Y', "naissance") FROM clients""",
+        'SELECT nom || "prenom" FROM clients',
+        """SELECT id FROM clients WHERE "email" LIKE 'h%'""",
+        'SELECT id FROM clients WHERE "email" IS NULL',
+        'SELECT id FROM clients WHERE "email" = "x"',
+        'SELECT id FROM clients WHERE id > 0 AND "actif"',
+        'SELECT c.id FROM clients c JOIN commandes o ON c.id = o."clientid"',
+        'SELECT id FROM clients ORDER BY "email"',
+        'SELECT count(*) FROM clients GROUP BY "email"',
+        'SELECT * FROM (SELECT "email" FROM clients)',
+    ],
+)
+def test_double_quotes_around_an_unknown_column_are_refused(shop, sql):
+    assert shop.execute(sql)["status"] == "refused"
+
+
+def test_misspelt_name_with_spaces_is_refused(guarded):
+    guard = guarded('CREATE TABLE "Écoles privées" ("nom école")')
+    reply = guard.execute('SELECT "nom ecole" FROM "Écoles privées"')
+    assert reply["status"] == "refused"
+    assert 'Colonnes de "Écoles privées" : "nom école".' in reply["message"]
