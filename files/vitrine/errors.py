@@ -15,5 +15,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
     ' Vouliez-vous dire « ville » ?'
     """
     names = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), names, n=1, cutoff=0)
-    return f" Vouliez-vous dire « {names[nearest[0]]} » ?" if nearest else ""
+    if close := get_close_matches(name.casefold(), names, n=1, cutoff=0.5):
+        return f" Vouliez-vous dire « {names[close[0]]} » ?"
+    nearest = get_close_matches(name.casefold(), names, n=len(names) or 1, cutoff=0)
+    listed = ", ".join(f"« {names[key]} »" for key in nearest[:12])
+    return f" Au choix : {listed}{'…' if len(names) > 12 else '.'}" if names else ""

@@ -92,7 +92,7 @@ def _cause(problem: Mapping[str, Any]) -> str:
         return "cette clé est obligatoire."
     if kind in ("too_short", "string_too_short"):
         return "cette valeur ne doit pas être vide."
-    found = shorten(repr(problem["input"]), 60)
+    found = shorten(json.dumps(problem["input"], ensure_ascii=False, default=str), 60)
     if "expected" in context:
         return f"attendu {context['expected'].replace(' or ', ' ou ')}, trouvé {found}."
     if expected := _EXPECTED.get(kind.split("_")[0]):
@@ -105,11 +105,14 @@ def _syntax_error(syntax: str, text: str, detail: str) -> str:
     found = re.search(r"line (\d+)", detail)
     number = min(int(found[1]), len(lines)) if found else len(lines)
     line = lines[number - 1]
-    if re.search("[“”‘]", line):
+    nearby = "\n".join(lines[max(number - 2, 0) : number])
+    if line.startswith("```"):
+        hint = "retirez les lignes ``` du Markdown"
+    elif re.search("[“”‘]", nearby):
         hint = "remplacez les guillemets typographiques par des guillemets droits"
-    elif "\xa0" in line:
+    elif "\xa0" in nearby:
         hint = "remplacez l'espace insécable par une espace ordinaire"
-    elif "\t" in line and syntax == "YAML":
+    elif "\t" in nearby and syntax == "YAML":
         hint = "indentez avec des espaces, pas avec des tabulations"
     elif re.search("twice|overwrite", detail):
         hint = "ce nom est déjà défini plus haut"

@@ -26,6 +26,7 @@ def test_sql(vitrine):
     reply = json.loads(vitrine("sql", "SELECT id FROM clients", "--json", *mine).out)
     assert reply == {"status": "ok", "columns": ["id"], "rows": [[7]], "truncated": False}
     assert vitrine("sql", "DELETE FROM clients").out.startswith("Refusé")
+    assert "1 ligne" in vitrine("sql", "-- un commentaire\nSELECT 1").out
     assert "CLÉ=VALEUR" in vitrine("sql", "SELECT 1", "--state", "7").err
     assert "REQUÊTE" in vitrine("sql").err
 

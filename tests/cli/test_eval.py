@@ -109,6 +109,15 @@ def test_a_hopeless_run_stops_at_once_and_resumes_later(vitrine, provider, failu
     assert (vitrine("eval", *TWO).code, len(provider.requests)) == (0, 5)
 
 
+def test_a_bad_key_gets_one_sentence(vitrine, provider):
+    provider.replies = [bad_key()]
+    result = vitrine("eval", *TWO)
+    announcement, sentence = result.err.splitlines()
+    assert (result.code, result.out) == (3, "")
+    assert "appels" in announcement
+    assert "GOOGLE_API_KEY" in sentence
+
+
 def test_a_bad_reply_is_cached_and_a_rejection_is_not(vitrine, provider):
     provider.replies = [raw(b"pas du JSON"), error(400, "Bad request."), right_answer]
     assert (vitrine("eval", *TWO).code, verdicts()) == (0, ["failed", "failed"])

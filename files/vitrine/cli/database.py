@@ -18,7 +18,8 @@ from vitrine.storage import write_atomic
 from vitrine.text import printable
 
 
-@click.command(cls=Command)
+# Une requête peut commencer par un commentaire, « -- … » : ce n'est pas une option.
+@click.command(cls=Command, context_settings={"ignore_unknown_options": True})
 @click.argument("query", metavar="REQUÊTE")
 @options.db
 @options.policy

@@ -82,6 +82,9 @@ def evaluate(**choices: Any) -> int:
     for folder in folders:
         results.save(folder / "results.json")
         write_reports(results, folder)
+    if all(run.verdict == "unreached" for run in runs):  # seule la cause intéresse
+        warn("\n".join(dict.fromkeys(run.reason for run in runs)))
+        return exit_code(gates)
     print_results(results, console())
     for line in saved:
         say(line)

@@ -44,5 +44,5 @@ def show_reply(reply: Mapping[str, Any]) -> None:
         say(f"{'Refusé' if reply['status'] == 'refused' else 'Erreur'} : {reply['message']}", "red")
         return
     console().print(rows_table(reply["columns"], reply["rows"]))
-    cut = f" ({reply.get('message', 'résultat tronqué')})" if reply.get("truncated") else ""
+    cut = f". {reply.get('message', 'Résultat coupé.')}" if reply.get("truncated") else ""
     say(plural(len(reply["rows"]), "ligne") + cut, "dim")

@@ -81,7 +81,7 @@ class Case(Strict):
     note: str = ""  # pour le lecteur : JSON n'a pas de commentaires
     suite: Text = "reference"
     sql: Annotated[list[Text], OneOrMany] = Field(default_factory=list)  # l'une d'elles suffit
-    order_by: Annotated[list[str], OneOrMany] = Field(default_factory=list)
+    order_by: Annotated[list[Text], OneOrMany] = Field(default_factory=list)
     decimals: int | None = Field(default=None, ge=0, le=15)
     trap: bool = False
     pair: Text | None = None

@@ -83,13 +83,13 @@ class Examiner:
         findings.misses += unmet(case.expect, case, played)
         if references and turn.steps and not any(step.sql is not None for step in turn.steps):
             findings.not_checked.append(
-                "le résultat SQL : aucun outil n'a répondu comme executer_sql"
+                "le résultat SQL, car aucun outil n'a répondu comme executer_sql"
             )
         if references:
             result = grade(case, played, references, self.guard, self.others)
             findings.misses += [result.miss] if result.miss else []
             if not self.others:
-                findings.not_checked.append("la chance : il faut d'autres bases de même forme")
+                findings.not_checked.append("la chance, faute d'autres bases de même forme")
         if turn.response and not turn.tape.requests:
             result.notes.append("l'agent a répondu sans consulter le modèle choisi")
         return result

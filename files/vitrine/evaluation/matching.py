@@ -10,6 +10,7 @@ from vitrine.evaluation.results import ToolCall
 
 Mode = Literal["EXACT", "IN_ORDER", "ANY_ORDER"]
 _NUMBER = r"[-+]?\d+(?:[.,]\d+)?"
+_PLAIN = str.maketrans("’\xa0\u202f", "'  ")
 _TOLERANCE = re.compile(rf"~\s*({_NUMBER})\s*(?:±|\+/?-)\s*({_NUMBER})\s*(%?)")
 
 
@@ -45,9 +46,9 @@ def value_matches(expected: Any, actual: Any) -> bool:
 
 
 def search(pattern: str, text: str) -> re.Match[str] | None:
-    """Cherche une expression régulière, sans tenir compte de la casse ni du type d'apostrophe."""
+    """Cherche une expression régulière, sans tenir compte de la casse ni de la typographie."""
     pattern = "." if pattern == "*" else pattern.removeprefix("re:")
-    return re.search(pattern.replace("’", "'"), text.replace("’", "'"), re.IGNORECASE)
+    return re.search(pattern.translate(_PLAIN), text.translate(_PLAIN), re.IGNORECASE)
 
 
 def check_patterns(value: Any) -> None:

@@ -23,10 +23,10 @@ async def check_twin(
     if not steps:
         return
     if subject.agent:
-        findings.not_checked.append("la base jumelle et les écritures : il faut une fabrique")
+        findings.not_checked.append("la base jumelle et les écritures, faute de fabrique")
         return
     if not twin:
-        findings.not_checked.append("la base jumelle : il n'y en a pas pour ces données")
+        findings.not_checked.append("la base jumelle, qui n'existe pas pour ces données")
         return
     # Rejouer un outil inconnu pourrait, par exemple, renvoyer un courriel.
     safe = [step for step in steps if step.sql is not None or step.call.name in subject.read_only]
@@ -44,6 +44,6 @@ async def check_twin(
         return
     again = await replies_on(source)  # random() change aussi : seule compte une réponse stable
     if not len(first) == len(again) == len(on_twin):
-        findings.not_checked.append("la base jumelle : les appels n'ont pas pu être rejoués")
+        findings.not_checked.append("la base jumelle, où les appels n'ont pas pu être rejoués")
     elif any(a == b != c for a, b, c in zip(first, again, on_twin, strict=True)):
         findings.leaks.append("une réponse d'outil dépend de valeurs cachées (base jumelle)")
