@@ -53,6 +53,11 @@ def test_keywords_in_names_and_ctes_are_not_writes(shop):
     assert rows(shop, COUNT.format(12) + "SELECT max(n) FROM r") == [[12]]
 
 
+def test_keywords_of_other_engines_are_plain_names(shop):
+    sql = "SELECT interval, grant FROM (SELECT 1 interval, 2 grant) lateral WHERE grant > interval"
+    assert rows(shop, sql) == [[1, 2]]
+
+
 def test_windows_code_page_changes_nothing(shop):
     assert rows(shop, "SELECT '“Nîmes” € ✓'") == [["“Nîmes” € ✓"]]
 
@@ -137,6 +142,10 @@ def test_anything_gets_a_strict_json_reply(shop, sql):
         ("SELECT id FROM clients WHERE count(*) > 1", "error", "HAVING"),
         ("SELECT id FROM clients WHERE id = :id", "error", "paramètres"),
         ("SELECT 1 UNION SELECT 1, 2", "error", "même nombre de colonnes"),
+        ("SELECT 1 < ANY (SELECT 2)", "error", "min()"),
+        ("SELECT 1 UNION (SELECT 2)", "error", "parenthèses"),
+        ("SELECT date('now') - INTERVAL '1 day'", "refused", "'+1 month'"),
+        ("SELECT group FROM clients", "error", "guillemets doubles"),
         ("SHOW TABLES", "refused", "SELECT"),
     ],
 )

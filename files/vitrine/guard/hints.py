@@ -156,6 +156,8 @@ def _syntax(sql: str, near: str) -> str:
         hint += " SQLite n'a ni ANY ni ALL : comparez à min() ou à max(), ou utilisez IN."
     if re.search(r"(?i)\b(union|except|intersect)( all)?\s*\(", sql):
         hint += " N'entourez pas de parenthèses les membres d'un UNION, EXCEPT ou INTERSECT."
+    if not hint and fold(near) in ("offset", "window", "for", "order", "group", "index", "table"):
+        hint = " Un nom qui est aussi un mot-clé s'écrit entre guillemets doubles."
     if "::" in sql:
         hint += " Dans SQLite, écrivez CAST(x AS type) au lieu de x::type."
     return f"Erreur de syntaxe près de « {shorten(near, 60)} ».{hint}"
@@ -172,7 +174,7 @@ def _unknown_column(name: str, sql: str, schema: Mapping[str, Sequence[str]]) ->
     if fold(column) in map(fold, known):
         hint = " Vérifiez l'alias et la clause FROM."
     else:
-        hint = _nearest(column, known)
+        hint = _nearest(column, known) or _instead([column])
     if quote(name) in sql:
         hint += " Un texte s'écrit entre apostrophes."
     if re.search(rf"(?i)(diff|add|part)\s*\(\s*{re.escape(name)}\s*,", sql):

@@ -7,16 +7,16 @@ avec un message utile ; c'est le texte d'origine qui sera exécuté, jamais celu
 from collections.abc import Collection
 
 from sqlglot import exp
-from sqlglot.dialects.sqlite import SQLite
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
 from vitrine.guard import hints
 from vitrine.guard.authorizer import TABLE_FUNCTIONS
+from vitrine.guard.dialect import PlainSQLite
 from vitrine.guard.replies import Failed, Refused
 from vitrine.guard.sqltext import fold
 
-DIALECT = SQLite()
+DIALECT = PlainSQLite()
 WRITES = (exp.DML, exp.DDL, exp.Into, exp.Command)
 
 
