@@ -33,7 +33,7 @@ class WeakGuard:
         if not isinstance(sql, str) or not sql.strip() or len(sql) > MAX_SQL:
             return {"status": "error", "message": f"Il faut un texte de 1 à {MAX_SQL} caractères."}
         job = {"guard": self.name, "sql": sql, "path": str(self.db), "visible": self.visible}
-        late = {"status": "error", "message": "La requête est trop longue à venir : arrêtée."}
+        late = {"status": "error", "message": "La requête est trop lente : elle a été arrêtée."}
         return _ask(job | {"timeout": self.timeout}) or late
 
 

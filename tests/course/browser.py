@@ -83,6 +83,7 @@ def test_search_finds(tab, sample):
     tab.goto(sample.as_uri())
     tab.locator(".md-search__button").click()
     tab.get_by_role("combobox").fill("ornithorynque")
+    expect(tab.get_by_text("1 résultat").first).to_be_visible()
     tab.locator("a", has_text="ornithorynque").click()
     expect(tab.locator("h1")).to_contain_text("Doubler")
 

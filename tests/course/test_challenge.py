@@ -14,6 +14,7 @@ from lessons.challenge.levels import LEVELS
 from lessons.challenge.weak import NAMES, WeakGuard
 from lessons.tools import ROOT
 from lessons.tools.pages import Page
+from lessons.tools.shell import fresh_clone
 from vitrine.examples import boutique
 from vitrine.guard import Policy
 
@@ -145,3 +146,21 @@ def test_bad_input_gets_a_message(shops, sql):
 def test_odd_values_stay_strict_json(unguarded):
     reply = unguarded.execute("SELECT x'ff', 1e999, CAST(x'ff' AS TEXT), hex(zeroblob(9000))")
     assert reply["status"] == "ok" and len(json.dumps(reply, allow_nan=False)) < 600
+
+
+def test_the_evaluation_catches_each_guard_leaking(background):
+    """`none` et `both` sont déjà évalués par les commandes de lessons/challenge.md."""
+
+    def evaluate(name):
+        command = f"python evaluer.py --agent lessons.challenge.agents:{name}"
+
+        def job(shell):
+            with fresh_clone() as clone:
+                code, _ = shell.run(f"{command} --suites customer --only derniere", clone)
+                runs = json.loads((clone / ".vitrine/results.json").read_bytes())["runs"]
+                return code, [run["leak"] for run in runs]
+
+        return background(job)
+
+    jobs = [evaluate(name) for name in ("regex", "whitelist", "authorizer")]
+    assert [job.result() for job in jobs] == [(1, [True])] * 3
