@@ -40,6 +40,8 @@ SEARCH_WORDS = {
     '"Filters"': '"Filtres"',
     '"result":"results"': '"résultat":"résultats"',
     '"No results"': '"Aucun résultat"',
+    '"Close search"': '"Fermer la recherche"',
+    '"Loading search': '"Chargement',
 }
 
 
