@@ -18,6 +18,7 @@ from vitrine.guard.source import SourceError
 from vitrine.guard.store import Snapshot, StateError, Store
 
 State = Mapping[str, Any] | None
+# Après les accents graves, un nom de langage éventuel (« sql »), qui n'est pas déjà la requête.
 _FENCE = re.compile(
     r"(`{3,5})(?:(?:sqlite3?|\w*sql)\s|(?!select|with)\w+[ \t]*\r?\n)?(.*)\1", re.S | re.I
 )

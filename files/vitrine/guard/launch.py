@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from vitrine.errors import VitrineError
+from vitrine.guard.replies import Failed
 
 # Une liste blanche, là encore : les clés d'API n'en font pas partie.
 _ENVIRONMENT = ["SYSTEMROOT", "PATH", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME"]
@@ -39,4 +40,4 @@ def launch(folder: str) -> subprocess.Popen[bytes]:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
     except OSError as error:
-        raise VitrineError(f"Le processus du garde-fou ne démarre pas ({error}).") from error
+        raise Failed(f"Le processus du garde-fou ne démarre pas ({error}).") from error

@@ -1,6 +1,5 @@
 """La politique : ce que le propriétaire de la base met en vitrine. Le reste n'existe pas."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -84,7 +83,7 @@ class Policy(Strict):
         rule = self.rule(table)
         return rule is not None and rule.where is not None
 
-    @cached_property
+    @property
     def parameters(self) -> set[str]:
         """Les clés de l'état dont les filtres ont besoin."""
         found = (word for rule in self.tables.values() for word in words(rule.where or ""))

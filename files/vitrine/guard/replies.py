@@ -42,10 +42,10 @@ def read_capped(cursor: sqlite3.Cursor, limits: Limits) -> Reply:
     width, cuts = limits.cell_chars, {}
     for found in cursor:
         row = [_cell(value, width) for value in found]
-        while not rows and width > 8 and len(_encode(row)) > room:
+        while (size := len(_encode(row)) + 2) > room and not rows and width > 8:
             width //= 2  # une première ligne très large est resserrée plutôt que perdue
             row = [_cell(value, width) for value in found]
-        room -= len(_encode(row)) + 2
+        room -= size
         if len(rows) == limits.rows or (rows and room < 0):
             cuts["rows"] = (
                 f"Résultat coupé après {plural(len(rows), 'ligne')} : pour un total ou un "

@@ -39,7 +39,7 @@ class Store:
     ) -> None:
         self._policy, self._size, self._notify = policy, size, notify
         self._snapshots: dict[str, Snapshot] = {}
-        self._numbers = count(1)
+        self._keys, self._numbers = sorted(policy.parameters), count(1)
         source.stamp(db)  # un fichier introuvable est signalé sous le nom que l'on a donné
         self._db = db.resolve()  # le dossier courant peut changer, et le WAL suit le vrai fichier
         self._stamp = source.stamp(self._db)
@@ -50,7 +50,7 @@ class Store:
 
     def get(self, state: Mapping[str, Any] | None) -> Snapshot:
         """La vitrine à jour pour cet état."""
-        values = {key: _bound(key, state) for key in sorted(self._policy.parameters)}
+        values = {key: _bound(key, state) for key in self._keys}
         if (stamp := source.stamp(self._db)) != self._stamp:
             self._keep(0)
             source.settle(stamp)
