@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+TABLES = "categories", "produits", "clients", "commandes", "lignes", "avis", "employes", "salaires"
 BOOKS = "CREATE TABLE livres (titre TEXT, pages INTEGER);"
 
 
@@ -30,7 +31,7 @@ def test_shop(exercise, shop):
     """Chacune des huit tables de la boutique a sa ligne."""
     with closing(sqlite3.connect(shop)) as connection:
         lines = str(exercise.describe(connection)).strip().splitlines()
-    for table in "categories produits clients commandes lignes avis employes salaires".split():
+    for table in TABLES:
         assert any(line.partition("(")[0].strip() == table for line in lines), (
             f"Aucune ligne ne commence par « {table}( ».\n"
             'Séparez les tables par "\\n", et ne rendez le texte qu\'après la boucle.\n'

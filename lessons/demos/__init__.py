@@ -1,0 +1,1 @@
+"""Les petites expériences du cours : `python -m lessons.demos.NOM`."""
