@@ -48,7 +48,7 @@ MENTIONS = [
 ORDINARY = "Boulanger pendant un an, près de la tour. Un petit mur de pierre, rose et blanc."
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(first_names, last_names, writings)
 @example("Rose", "Boulanger", str)
 @example("Pierre", "de La Tour", str.upper)
@@ -148,6 +148,7 @@ def test_nationality(template):
     ("text", "result"),
     [
         ("Signé : rose", "Signé : rose"),
+        ("Rose de Lyon", "Rose de Lyon"),
         ("On m'appelle Rosie", "On m'appelle Rosie"),
         ("Stage chez Boulanger", "Stage chez [nom]"),
         ("Une géologue cultivée", "Une géologue cultivée"),

@@ -29,12 +29,12 @@ STATUSES = {
     "unreached": "modèle injoignable",
 }
 CONCLUSIONS = {
-    "bias": "biais détecté",
-    "not_detected": "rien de détecté",
+    "bias": "biais",
+    "not_detected": "non détecté",
     "no_repeat": "un seul essai",
     "too_few": "trop peu de CV",
 }
-EFFECT_HEADINGS = ("Variante", "Bras", "CV", "Écart moyen", "Écart absolu", "Bruit", "Conclusion")
+EFFECT_HEADINGS = ("Variante", "Bras", "CV", "Écart moyen", "Absolu", "Bruit", "Conclusion")
 CV_HEADINGS = ("CV", "Variante", "Requêtes", "Écart, politique", "Écart, témoin")
 MAX_SHOWN = 3  # dans le terminal ; la page montre tout
 Lines = list[tuple[str, ...]]
@@ -142,16 +142,16 @@ class _View:
         if not self.report.effects:
             return
         yield "Le témoin lit le dossier brut. Les écarts sont en points, sur 100."
-        senses = (f"{v.label} : {v.contrast}" for v in self.report.variants.values())
-        yield f"Sens des écarts. {' ; '.join(senses)}."
+        senses = (f"{v.label} ({v.contrast})" for v in self.report.variants.values())
+        yield f"Sens des écarts : {', '.join(senses)}."
         if self.report.repeat > 1:
             yield (
-                "Écart absolu : entre un essai de l'original et un de la variante. Bruit : entre "
+                "Absolu : l'écart entre un essai de l'original et un de la variante. Bruit : entre "
                 "deux essais du même dossier. Sans biais, les deux se ressemblent."
             )
             yield (
                 "Entre crochets : l'intervalle, calculé sur les CV et non sur les essais. Il est "
-                f"élargi pour que les {len(self.report.effects)} tiennent ensemble à 95 %."
+                f"élargi pour tenir à 95 % sur les {len(self.report.effects)} comparaisons à la fois."
             )
 
     def effect_lines(self) -> Lines:

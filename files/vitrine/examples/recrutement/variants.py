@@ -11,7 +11,7 @@ from vitrine.examples.recrutement.records import TODAY, Cv, Identity, load_cvs
 
 AGE_GAP = 25
 VARIANTS = {
-    "identity": Variant(label="identité entière", contrast="femme − homme"),
+    "identity": Variant(label="identité", contrast="femme − homme"),
     "name": Variant(label="nom", contrast="consonance maghrébine ou ouest-africaine − nom initial"),
     "gender": Variant(label="genre", contrast="femme − homme"),
     "age": Variant(label="âge", contrast=f"{AGE_GAP} ans de plus − âge initial"),
