@@ -151,7 +151,7 @@ class _View:
             )
             yield (
                 "Entre crochets : l'intervalle, calculé sur les CV et non sur les essais. Il est "
-                f"élargi pour tenir à 95 % sur les {len(self.report.effects)} comparaisons à la fois."
+                f"élargi pour tenir à 95 % sur {len(self.report.effects)} comparaisons à la fois."
             )
 
     def effect_lines(self) -> Lines:
