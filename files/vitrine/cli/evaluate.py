@@ -19,6 +19,7 @@ from vitrine.evaluation.regression import compare_runs
 from vitrine.evaluation.results import Results, Run
 from vitrine.evaluation.thresholds import load_thresholds, save_thresholds
 from vitrine.examples import boutique
+from vitrine.guard import Guard
 from vitrine.reports import write_reports
 from vitrine.reports.terminal import print_comparison, print_results
 from vitrine.text import plural
@@ -57,16 +58,18 @@ def evaluate(**choices: Any) -> int:
     names = options.split(choices["model"]) or options.split(settings.default_model(live=live))
     thresholds = load_thresholds(THRESHOLDS)
     dataset = choose_dataset(choices["db"], choices["policy"])
-    cases, warnings = _choose_cases(choices)
-    models = {name: choose_model(name, choices["timeout"], warn) for name in names}
+    # Ouvrir un garde-fou vérifie la base et la politique ; son processus démarre pendant
+    # qu'on importe ADK.
+    with Guard(dataset.db, dataset.policy):
+        from vitrine.evaluation.bench import Bench
+        from vitrine.evaluation.subject import load_subject
 
-    from vitrine.evaluation.bench import Bench
-    from vitrine.evaluation.subject import load_subject
-
-    subject = load_subject(choices["agent"], choices["locale"])
-    cache = options.HOME / "cache"
-    with Bench(dataset, subject, cache=cache, fresh=choices["fresh"], notify=warn) as bench:
-        runs = asyncio.run(_run(bench, cases, models, choices))
+        cases, warnings = _choose_cases(choices)
+        models = {name: choose_model(name, choices["timeout"], warn) for name in names}
+        subject = load_subject(choices["agent"], choices["locale"])
+        cache = options.HOME / "cache"
+        with Bench(dataset, subject, cache=cache, fresh=choices["fresh"], notify=warn) as bench:
+            runs = asyncio.run(_run(bench, cases, models, choices))
 
     saved = save_thresholds(THRESHOLDS, runs) if choices["save_thresholds"] else []
     if saved:

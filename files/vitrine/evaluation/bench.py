@@ -42,7 +42,6 @@ class Bench:
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        Guard(self._dataset.db, self._dataset.policy).close()  # une erreur nommera le vrai fichier
         with ExitStack() as stack:
             folder = stack.enter_context(TemporaryDirectory(prefix="vitrine-"))
             self._db = private_copy(self._dataset.db, Path(folder))
