@@ -45,12 +45,14 @@ JOIN = (
 GROUP = "SELECT statut, count(*), sum(montant) + {n} FROM commandes GROUP BY statut"
 # Dans un programme à part, pour que le pic de mémoire soit celui de la seule construction.
 BUILD = """
-import resource, sys
+import re, resource, sys
 from vitrine.guard import Guard, Policy
 with Guard(sys.argv[1], Policy.load(sys.argv[2])) as guard:
     guard.snapshot_path()
-unit = 1 if sys.platform == "darwin" else 1024
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)
+if sys.platform == "linux":  # ru_maxrss y hérite du pic du programme parent
+    print(int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) * 1024 / 1e6)
+else:
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 """
 numbers = count(1)
 missed = []

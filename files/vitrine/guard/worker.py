@@ -33,6 +33,7 @@ class Session:
         # Sans temp_store, un tri sans fin remplirait le disque au lieu de buter sur la limite.
         self.connection.execute("PRAGMA temp_store = MEMORY")
         self.connection.execute(f"PRAGMA hard_heap_limit = {int(limits.memory_bytes)}")
+        self.connection.execute("PRAGMA mmap_size = 128000000")  # accélère les jointures
         self.connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         self.schema = read_columns(self.connection)
