@@ -1,0 +1,37 @@
+"""Exercice 7 : comparer deux résultats.
+
+Écrivez `same_result`, qui dit si les lignes obtenues valent les lignes attendues.
+Pour vérifier : pytest lessons/exercises/07_compare
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import permutations
+from typing import Any
+
+Rows = Sequence[Sequence[Any]]
+
+
+def rounded(rows: Rows) -> list[tuple[Any, ...]]:
+    """Les mêmes lignes, en tuples, avec les flottants arrondis au centime."""
+    return [tuple(round(v, 2) if isinstance(v, float) else v for v in row) for row in rows]
+
+
+def same_result(expected: Rows, actual: Rows, order_by: Sequence[int] = ()) -> bool:
+    """`order_by` : les colonnes attendues, comptées depuis 0, sur lesquelles l'ordre compte."""
+    expected, actual = rounded(expected), rounded(actual)
+    # À vous : 1. Réglez d'abord le nombre de lignes, et le cas où il n'y en a aucune.
+    # 2. permutations(range(3), 2) donne toutes les façons de prendre 2 colonnes parmi 3.
+    # 3. Pour chaque façon, refaites les lignes obtenues, puis comparez-les avec Counter.
+    # 4. Sur les colonnes de order_by, les valeurs doivent aussi se suivre dans le même ordre.
+    if len(expected) != len(actual):
+        return False
+    if not expected:
+        return True
+    for columns in permutations(range(len(actual[0])), len(expected[0])):
+        rows = [tuple(row[column] for column in columns) for row in actual]
+        ordered = all([r[i] for r in rows] == [r[i] for r in expected] for i in order_by)
+        if ordered and Counter(rows) == Counter(expected):
+            return True
+    return False
+    # Fin de votre code.
