@@ -44,7 +44,8 @@ async def converse(agent: LlmAgent, questions: list[str]) -> None:
         message = types.Content(role="user", parts=[types.Part(text=question)])
         events = runner.run_async(user_id="gerante", session_id=session.id, new_message=message)
         async for event in events:
-            for part in event.content.parts if event.content else []:
+            parts = event.content.parts if event.content else None
+            for part in parts or []:
                 if part.function_call:
                     print(f"  appel   {part.function_call.name} {part.function_call.args}")
                 elif part.function_response:
