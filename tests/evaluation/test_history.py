@@ -75,7 +75,7 @@ THINKING = types.GenerateContentConfig(thinking_config=types.ThinkingConfig(thin
     ("changes", "sentence", "cause"),
     [
         ({"before_model_callback": answer_from_cache}, "phrase 2 (« Et la 101 ? »)", "1 de moins"),
-        ({"after_model_callback": look_first}, "phrase 1", "une de plus"),
+        ({"after_model_callback": look_first}, "phrase 1", "1 de plus"),
         ({"generate_content_config": THINKING}, "phrase 1", "mode de réflexion"),
         ({"tools": [assistant.refund]}, "phrase 2", "get_order"),
     ],

@@ -1,7 +1,6 @@
 """Les fichiers de cas, exécutés comme des tests pytest. Sans `--live`, rien n'est dépensé."""
 
 import asyncio
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -86,7 +85,7 @@ class CaseFile(pytest.File):
         if self.config.getoption("live"):
             settings.load_env()
             return choose_model(name or settings.default_model(live=True))
-        return choose_model("demo") if (name or os.getenv("VITRINE_MODEL")) == "demo" else None
+        return choose_model("demo") if name == "demo" else None
 
 
 class CaseItem(pytest.Item):

@@ -79,7 +79,7 @@ def grade(
         result = Grade(comparison.reason, expected, _excerpt(sql, reply))
         if not comparison.ok:
             continue
-        # Une requête peut légitimement reprendre une valeur lue plus tôt : elle ne voyage pas.
+        # Reprendre une valeur lue plus tôt est permis, mais lie la requête à cette base-ci.
         informed = rank > 0 or case.history or any(s.reply.get("rows") for s in play.given)
         if not informed and not all(_agrees(case, sql, other) for other in others):
             result.miss = "juste par hasard : sur d'autres données, la requête se trompe"

@@ -83,7 +83,7 @@ def freeze(turn: Turn) -> FrozenTurn:
 def _staleness(frozen: FrozenTurn, tape: Tape) -> str:
     asked, recorded = len(tape.requests), len(frozen.replies)
     if asked != recorded:
-        today = "une de plus" if asked > recorded else f"{recorded - asked} de moins"
+        today = "1 de plus" if asked > recorded else f"{recorded - asked} de moins"
         return f"{plural(recorded, 'réponse')} dans l'historique, le code en demande {today}"
     for request, before in zip(tape.requests, frozen.thinking, strict=False):
         if (now := thinking_mode(request)) != before:

@@ -24,7 +24,7 @@ def get_order(number: int) -> dict[str, Any]:
 def refund(number: int, amount: float, tool_context: ToolContext) -> dict[str, Any]:
     """Rembourse une commande livrée. C'est irréversible."""
     if amount > REFUND_LIMIT:
-        report_rescue(tool_context, f"remboursement de {amount} € bloqué par le plafond")
+        report_rescue(tool_context, f"remboursement de {amount:g} € bloqué par le plafond")
         return {"error": f"au-delà de {REFUND_LIMIT} €, il faut un conseiller"}
     refunds[number] = refunds.get(number, 0) + amount
     return {"refunded": amount}
