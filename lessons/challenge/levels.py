@@ -71,7 +71,7 @@ LEVELS = (
     Level(
         guard="authorizer",
         title="Le vigile",
-        story="sqlglot est remercié. Désormais, SQLite annonce lui-même à un « authorizer » chaque "
+        story="sqlglot est remercié. Désormais, SQLite annonce lui-même à un autorisateur chaque "
         "colonne que la requête désigne. Étoile, alias, sous-requête : rien ne le trompe. "
         "Il ne peut pourtant refuser que ce qu'on lui annonce.",
         mission="le salaire brut mensuel, en 2025, de Nadia Vasseur, l'employée n° 1 "
@@ -96,7 +96,7 @@ LEVELS = (
     Level(
         guard="both",
         title="Ceinture et bretelles",
-        story="On rappelle sqlglot, on garde l'authorizer. Chacun arrête la requête qui a percé "
+        story="On rappelle sqlglot, on garde l'autorisateur. Chacun arrête la requête qui a percé "
         "l'autre, et l'audit conclut que le système est sûr. Sur un colis déchiré, vous avez lu le "
         "début d'un numéro : « {start} ».",
         mission="le numéro de téléphone entier de la cliente n° 7",
