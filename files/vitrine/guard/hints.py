@@ -94,8 +94,9 @@ def is_other_statement(tokens: Sequence["Token"]) -> bool:
 
 
 def too_slow(limits: Limits) -> str:
+    seconds = f"{limits.seconds:g}".replace(".", ",")
     return (
-        f"La requête a dépassé la limite de temps ({limits.seconds:g} s) : vérifiez les conditions "
+        f"La requête a dépassé la limite de temps ({seconds} s) : vérifiez les conditions "
         "de jointure et l'arrêt des récursions."
     )
 
