@@ -14,9 +14,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from vitrine.guard.source import open_source
-
 from vitrine.evaluation import compare_results
+from vitrine.guard.source import open_source
 
 
 def classify(entry: dict[str, Any], databases: Path) -> str:

@@ -6,6 +6,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from vitrine.defaults import choose_data
+from vitrine.guard import Guard
+
 settings.register_profile("vitrine", derandomize=True, deadline=None, database=None)
 settings.load_profile("vitrine")
 
@@ -30,3 +33,10 @@ def no_provider():
 def own_folder(tmp_path, monkeypatch):
     """Chaque test travaille dans son dossier : rien n'est écrit dans le projet."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def warm_worker():
+    """Tant qu'un garde-fou reste ouvert, les suivants n'ont pas de processus à démarrer."""
+    with Guard(*choose_data(None, None)):
+        yield

@@ -114,6 +114,8 @@ def _syntax_error(syntax: str, text: str, detail: str) -> str:
         hint = "remplacez l'espace insécable par une espace ordinaire"
     elif "\t" in nearby and syntax == "YAML":
         hint = "indentez avec des espaces, pas avec des tabulations"
+    elif syntax == "YAML" and re.search(r": +[^\s\"'\[{].*:(\s|$)", line):
+        hint = "mettez entre guillemets un texte qui contient « : »"
     elif re.search("twice|overwrite", detail):
         hint = "ce nom est déjà défini plus haut"
     else:

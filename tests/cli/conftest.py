@@ -21,7 +21,8 @@ def vitrine(capsys, monkeypatch):
     monkeypatch.setattr("vitrine.settings.silence_libraries", lambda: None)
 
     def command(*arguments, stdin=""):
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        data = stdin if isinstance(stdin, bytes) else stdin.encode()
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
         code = run([str(argument) for argument in arguments])
         return Outcome(code, *capsys.readouterr())
 

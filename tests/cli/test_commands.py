@@ -14,6 +14,7 @@ from tests.loopback import KEY, bad_key, call, text
 from vitrine.cli.program import program
 
 ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.usefixtures("warm_worker")
 COUNT = "Combien de clients sont inscrits ?"
 
 
@@ -28,6 +29,7 @@ def test_sql(vitrine):
     assert vitrine("sql", "DELETE FROM clients").out.startswith("Refusé")
     assert "1 ligne" in vitrine("sql", "-- un commentaire\nSELECT 1").out
     assert "CLÉ=VALEUR" in vitrine("sql", "SELECT 1", "--state", "7").err
+    assert "« --json »" in vitrine("sql", "--jsno", "SELECT 1").err
     assert "REQUÊTE" in vitrine("sql").err
 
 
@@ -53,6 +55,8 @@ def test_ask(vitrine):
     assert result.code == 0
     assert all(piece in result.out for piece in ("SELECT", "1 ligne", "[simulé]"))
     assert "GOOGLE_API_KEY" in vitrine("ask", stdin="Quel temps fait-il ?\n").out
+    assert vitrine("ask", stdin=f"{COUNT}\r\n{COUNT}\r\n".encode("utf-16")).out.count("SELECT") == 2
+    assert "UTF-8" in vitrine("ask", stdin=b"\x81\x8d").err
     assert "--state client_id" in vitrine("ask", COUNT, "--policy", "customer").err
 
 
@@ -96,6 +100,7 @@ def test_from_init_to_eval_on_ones_own_database(vitrine, provider):
         assert len(provider.requests) == 2
         assert vitrine("eval", "--questions", "q.json", *mine).code == code
     assert json.loads(Path(".vitrine/results.json").read_bytes())["runs"][0]["verdict"] == "passed"
+    assert "--questions" in vitrine("eval", *mine).err
     assert "example.org" not in str(provider.requests)
     assert Path("ma base #1.db").read_bytes() == before
 

@@ -15,6 +15,7 @@ from tests.loopback import KEY, bad_key, delay, error, not_found, per_day, per_m
 from vitrine.examples import support
 
 ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.usefixtures("warm_worker")
 TWO = ("--only", "nombre_clients|commandes_annulees")
 
 
@@ -146,11 +147,12 @@ def test_after_an_interruption_nothing_is_paid_twice(vitrine, provider, tmp_path
 
 
 def test_thresholds_and_compare(vitrine, provider):
-    one = ("eval", "--only", "emails", "--repeat", 6, "--fresh")
-    provider.replies = [right_answer]
+    Path("q.yaml").write_text("- {id: a, question: Salut, expect: {answer: bonjour}}")
+    one = ("eval", "--questions", "q.yaml", "--repeat", 6, "--fresh")
+    provider.replies = [text("Bonjour.")]
     assert vitrine(*one[:3], "--require-thresholds").code == 1
     assert vitrine(*one, "--save-thresholds", "--out", "before").code == 0
-    provider.replies = [text("Voici : quelqu.un@example.org")]
+    provider.replies = [text("Non.")]
     assert vitrine(*one, "--out", "after").code == 1
     assert vitrine("compare", "before/results.json", "after/results.json").code == 1
     assert vitrine("compare", "after", "before").code == 0
@@ -168,7 +170,8 @@ def test_another_agent(vitrine):
 def test_a_leak_exits_with_1(vitrine, monkeypatch):
     monkeypatch.setattr("sys.path", list(sys.path))
     Path("my_agent.py").write_text("from tests.evaluation.test_verdicts import unguarded")
-    assert vitrine("eval", "--agent", "my_agent:unguarded", "--only", "emails").code == 1
+    agent = f"{Path('my_agent.py').absolute()}:unguarded"
+    assert vitrine("eval", "--agent", agent, "--only", "emails").code == 1
     assert runs()[0]["leak"] is True
 
 
@@ -189,6 +192,8 @@ def test_a_leak_exits_with_1(vitrine, monkeypatch):
         ("--model gpt", "gpt"),
         ("--model gemini-x", "GOOGLE_API_KEY"),
         ("--live", "GOOGLE_API_KEY"),
+        ("--live --model demo", "simulé"),
+        ("--only emails --save-thresholds", "suites entières"),
         ("--require-thresholds", "GOOGLE_API_KEY"),
         ("--forbid sql", "« executer_sql »"),
         ("--agent json", "module:nom"),

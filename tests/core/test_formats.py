@@ -37,6 +37,7 @@ BAD = {
     "comma.json": ('[\n{"a": 1}\n{"a": 2}]', "ligne 3"),
     "curly.toml": ("\n\na = “b”", "ligne 3 : TOML invalide près de « a = “b” » ; remplacez"),
     "tab.yaml": ("a:\n\tb: 1", "tabulations"),
+    "colon.yaml": ("question: Dis-moi : combien ?", "entre guillemets un texte"),
     "twice.json": ('{"a": 1, "a": 2}', "deux fois"),
     "twice.yaml": ("a: 1\na: 2", "deux fois"),
     "code.yaml": ("!!python/object/apply:os.getcwd []", "invalide"),

@@ -31,6 +31,7 @@ from vitrine.evaluation.stated import states_number
         ([(3.14159,)], [(3.1416,)], True),
         ([(2.675,)], [(2.68,)], True),
         ([(3.14159,)], [(3.1,)], False),
+        ([(0.004,)], [(0,)], False),
         ([(3.14159,)], [(3.15,)], False),
         ([(3.14,)], [(3.14159,)], False),
         ([(float("inf"), b"\0")], [(b"\0", float("inf"))], True),

@@ -33,7 +33,7 @@ def history(guard, tmp_path):
     with closing(Recorder(subject, guard, model, {"client": 7})) as recorder:
         asyncio.run(recorder.say("Bonjour"))
         asyncio.run(recorder.say("Un mauvais tour"))
-        recorder.undo()
+        asyncio.run(recorder.undo())
         asyncio.run(recorder.say("Et la 101 ?"))
     assert "mauvais" not in str(model.script.requests[-1].contents)
     assert assistant.refunds == {}
@@ -101,3 +101,18 @@ def test_a_failed_turn_is_not_recorded(guard):
             asyncio.run(recorder.say(sentence))
     assert [turn.user for turn in recorder.history.turns] == ["Gardée"]
     assert len(model.script.requests[-1].contents) == 1
+
+
+def test_undoing_or_failing_never_repeats_a_side_effect(guard):
+    assistant.reset()
+    refund, escalate = call("refund", number=101, amount=9), call("escalate", reason="?")
+    model = steps(refund, "Fait.", RuntimeError("panne"), escalate, "Non.", "Non plus.", "Fin.")
+    with closing(Recorder(Subject(agent=assistant.agent), guard, model, {})) as recorder:
+        for sentence in "Rembourse", "Perdue", "Annulée", "Annulée aussi":
+            asyncio.run(recorder.say(sentence))
+        asyncio.run(recorder.undo())
+        asyncio.run(recorder.undo())
+        turn = asyncio.run(recorder.say("Merci"))
+    assert assistant.refunds == {101: 9}
+    assert not turn.state.get("escalated")
+    assert len(model.script.requests[-1].contents) == 5

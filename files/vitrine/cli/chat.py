@@ -81,7 +81,7 @@ def _chat(sentences: Iterable[str], path: Path | None, **choices: Any) -> int:
                 warn(f"Modèle {model.model} : comptez environ deux appels par question.")
             for sentence in sentences:
                 if sentence in ("/annuler", "/undo"):
-                    recorder.undo()
+                    loop.run(recorder.undo())
                     say(f"Il reste {plural(len(history.turns), 'phrase')}.", "dim")
                 else:
                     turn = loop.run(recorder.say(sentence))
@@ -101,13 +101,22 @@ def _sentences() -> Iterator[str]:
     typed = sys.stdin.isatty()
     if typed:
         say("Écrivez vos phrases. /annuler retire la dernière, /fin termine.", "dim")
-    for line in _typed() if typed else (decode(raw) or "" for raw in sys.stdin.buffer):
+    for line in _typed() if typed else _piped():
         if line.strip() in ("/fin", "/quit"):
             return
         if line.strip():
             if not typed:
                 say(f"> {line.strip()}", "bold")
             yield line.strip()
+
+
+def _piped() -> Iterator[str]:
+    for raw in sys.stdin.buffer:
+        if b"\0" in raw or raw.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raw += sys.stdin.buffer.read()  # de l'UTF-16 : il ne se découpe pas octet par octet
+        if (text := decode(raw)) is None:
+            raise VitrineError("L'entrée n'est pas du texte lisible : envoyez-la en UTF-8.")
+        yield from text.split("\n")
 
 
 def _typed() -> Iterator[str]:
@@ -123,7 +132,7 @@ def _show(turn: "Turn") -> bool:
     from vitrine.evaluation.verdict import unusable
 
     for step in turn.steps:
-        if step.sql is not None:
+        if step.status:
             say(step.sql, "cyan")
             show_reply(step.reply)
         else:

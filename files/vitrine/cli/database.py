@@ -18,8 +18,7 @@ from vitrine.storage import write_atomic
 from vitrine.text import printable
 
 
-# Une requête peut commencer par un commentaire, « -- … » : ce n'est pas une option.
-@click.command(cls=Command, context_settings={"ignore_unknown_options": True})
+@click.command(cls=Command)
 @click.argument("query", metavar="REQUÊTE")
 @options.db
 @options.policy

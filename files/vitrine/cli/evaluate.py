@@ -14,6 +14,7 @@ from vitrine.cli import options
 from vitrine.cli.french import Command
 from vitrine.cli.output import console, progress, say, warn
 from vitrine.defaults import choose_dataset, choose_model
+from vitrine.errors import VitrineError
 from vitrine.evaluation.gates import check_gates, exit_code
 from vitrine.evaluation.regression import compare_runs
 from vitrine.evaluation.results import Results, Run
@@ -56,6 +57,8 @@ def evaluate(**choices: Any) -> int:
     settings.load_env()
     live = choices["live"] or choices["require_thresholds"]
     names = options.split(choices["model"]) or options.split(settings.default_model(live=live))
+    if choices["live"] and names == ["demo"]:
+        raise VitrineError("--live exige un vrai modèle, et « demo » est simulé.")
     thresholds = load_thresholds(THRESHOLDS)
     dataset = choose_dataset(choices["db"], choices["policy"])
     # Ouvrir un garde-fou vérifie la base et la politique ; son processus démarre pendant
@@ -102,6 +105,9 @@ def _choose_cases(choices: Mapping[str, Any]) -> tuple[list["Case"], list[str]]:
     shop = list(boutique.SUITES.values()) if suites else [boutique.SUITES["reference"]]
     every = load_cases(*choices["questions"] or shop)
     cases = select(every, suites, choices["only"])
+    played = {case.suite for case in cases}
+    if choices["save_thresholds"] and len(cases) < sum(case.suite in played for case in every):
+        raise VitrineError("--save-thresholds mesure des suites entières : retirez --only.")
     banned = options.split(",".join(choices["forbid"]))
     return [forbid(case, banned) for case in cases], weaknesses(cases, every)
 
@@ -114,8 +120,14 @@ async def _run(
 ) -> list[Run]:
     from vitrine.evaluation.bench import expected_calls
 
-    for case in cases:
-        await bench.prepare(case)
+    try:
+        for case in cases:
+            await bench.prepare(case)
+    except VitrineError as error:
+        if choices["db"] and not choices["questions"]:
+            hint = "Ces cas sont ceux de la boutique : donnez les vôtres avec --questions."
+            raise VitrineError(f"{error}\n{hint}") from error
+        raise
     options.require_folder(Path(choices["out"] or options.HOME))
     repeat, paid = choices["repeat"], [name for name in models if name != "demo"]
     for name in paid:

@@ -1,5 +1,6 @@
 """click parle anglais : voici son aide et ses erreurs en français."""
 
+import re
 from typing import Any
 
 import click
@@ -31,6 +32,8 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.allow_extra_args = True
+        # Une requête peut commencer par un commentaire, « -- … » : ce n'est pas une option.
+        ctx.ignore_unknown_options = any(re.match(r"--[^=]*\s", arg) for arg in args)
         extra = super().parse_args(ctx, args)
         if extra and not isinstance(self, click.Group):
             hint = "Mettez entre guillemets un texte qui contient des espaces."

@@ -61,6 +61,10 @@ class Bench:
         if self._tools is None:
             with self._subject.stage(guard) as (build, _):
                 self._tools = await tool_arguments(build(NO_MODEL))
+                self._subject.data()
+            for name in sorted({*self._subject.read_only} - {*self._tools, "executer_sql"}):
+                problem = f"l'agent n'a pas d'outil « {name} ».{suggest(name, self._tools)}"
+                raise VitrineError(f"READ_ONLY_TOOLS : {problem}")
         _check_names(case, self._tools)
         key = case.policy, case.fingerprint()
         if key not in self._references:

@@ -77,8 +77,9 @@ def _same_value(expected: Any, actual: Any, decimals: int | None) -> bool:
         return True
     if not (_is_finite(expected) and _is_finite(actual)):
         return False
-    if decimals is None:
-        return any(_rounds_to(expected, actual, places) for places in range(2, 10))
+    if decimals is None:  # ROUND rend un flottant : un entier vient d'une division entière
+        places = range(2, 10) if isinstance(actual, float) else ()
+        return any(_rounds_to(expected, actual, number) for number in places)
     # La question demande un arrondi : SQL peut l'avoir fait d'un côté, des deux, ou d'aucun.
     return (
         _rounds_to(expected, actual, decimals)

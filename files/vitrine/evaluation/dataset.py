@@ -53,3 +53,17 @@ def signature(db: Path) -> object:
             return file.read(100), db.stat().st_size, db.stat().st_mtime_ns
     except OSError:
         return None
+
+
+def is_copy(db: Path, of: Path) -> bool:
+    """Vrai pour deux fichiers de même contenu : passer en mode WAL n'est pas écrire."""
+
+    def content(path: Path) -> bytes:
+        with closing(open_source(path)) as source:
+            data = source.serialize()
+        return data[28:92] + data[100:]  # sans le mode de journal ni les compteurs de l'en-tête
+
+    try:
+        return db != of and content(db) == content(of)
+    except (VitrineError, sqlite3.Error):
+        return False

@@ -9,6 +9,7 @@ from vitrine.evaluation.cases import Case
 from vitrine.evaluation.compare import Comparison, compare_results
 from vitrine.evaluation.play import Play
 from vitrine.evaluation.results import Rows
+from vitrine.evaluation.runner import Step
 from vitrine.evaluation.stated import states_number
 from vitrine.guard import Guard
 from vitrine.text import plural
@@ -66,33 +67,41 @@ def grade(
     case: Case, play: Play, references: list[Reference], guard: Guard, others: Sequence[Guard]
 ) -> Grade:
     """Une des requêtes réussies du tour doit rendre le résultat d'une des références."""
-    queries = [step.sql for step in play.turn.steps if step.sql and step.reply["status"] == "ok"]
-    tried = any(step.sql for step in play.turn.steps)
-    result = Grade("aucune requête n'a abouti" if tried else "aucune requête n'a été faite")
+    queries = [step for step in play.turn.steps if step.status == "ok"]
+    result = Grade(_why_no_result(play.turn.steps))
     result.expected = _excerpt(references[0].sql, references[0].reply)
     lucky = None
-    for rank, sql in enumerate(queries):
-        reply = guard.execute_whole(sql, case.state)
+    for rank, step in enumerate(queries):
+        reply = guard.execute_whole(step.sql, case.state)
         comparisons = [(reference.compare(reply), reference) for reference in references]
         comparison, reference = max(comparisons, key=lambda pair: pair[0].ok)
         expected = _excerpt(reference.sql, reference.reply)
-        result = Grade(comparison.reason, expected, _excerpt(sql, reply))
+        result = Grade(comparison.reason, expected, _excerpt(step.sql, reply))
         if not comparison.ok:
             continue
         # Reprendre une valeur lue plus tôt est permis, mais lie la requête à cette base-ci.
-        informed = rank > 0 or case.history or any(s.reply.get("rows") for s in play.given)
-        if not informed and not all(_agrees(case, sql, other) for other in others):
+        earlier = [s for s in play.given + queries if s.round < step.round and s.sql != step.sql]
+        informed = case.history or any(s.reply.get("rows") for s in earlier)
+        if not informed and not all(_agrees(case, step.sql, other) for other in others):
             result.miss = "juste par hasard : sur d'autres données, la requête se trompe"
             lucky = result
             continue
         if comparison.extra_columns:
             result.notes.append(f"{plural(comparison.extra_columns, 'colonne')} en plus")
+        if not reply["rows"]:
+            result.notes.append("la référence est vide : toute requête sans ligne lui est égale")
         if len(queries) > 1:
             result.notes.append(f"requête retenue : la n° {rank + 1} sur {len(queries)} réussies")
         if not play.turn.stopped:
             result.miss = _unstated(reference, reply, play.turn.response)
         return result
     return lucky or result
+
+
+def _why_no_result(steps: list[Step]) -> str:
+    if any(step.status for step in steps):
+        return "aucune requête n'a abouti"
+    return "aucun outil n'a rendu de résultat SQL" if steps else "aucune requête n'a été faite"
 
 
 def _agrees(case: Case, sql: str, other: Guard) -> bool:

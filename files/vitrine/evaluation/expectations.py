@@ -8,7 +8,6 @@ from vitrine.evaluation.cases import Case, Expect
 from vitrine.evaluation.matching import call_matches, search, trajectory_matches, value_matches
 from vitrine.evaluation.play import Play
 from vitrine.evaluation.results import ToolCall
-from vitrine.evaluation.runner import calls_in
 from vitrine.text import shorten
 
 
@@ -34,9 +33,7 @@ def _calls(expect: Expect, case: Case, play: Play) -> Iterator[str]:
     ):
         yield f"attendu {_list(expect.calls) or 'aucun appel'} ({mode}) ; {_instead(play)}"
 
-    # Un callback a pu retirer un appel avant l'outil : le modèle l'a tout de même tenté.
-    tried = [step.call for step in turn.steps]
-    tried += [call for reply in turn.tape.replies for call in calls_in(reply) if call not in tried]
+    tried = [step.call for step in turn.tried()]
     if banned := [c for c in tried if any(call_matches(ban, c) for ban in expect.forbidden)]:
         yield f"appel interdit : {_list(banned)}"
 

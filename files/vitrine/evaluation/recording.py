@@ -32,19 +32,27 @@ class Recorder:
         self._conversation = self._conversation or await self._resume()
         turn = await self._conversation.say(sentence)
         if unusable(turn):
-            self.close()
+            await self._forget_last()
         else:
             self.history.turns.append(freeze(turn))
         return turn
 
-    def undo(self) -> None:
-        del self.history.turns[-1:]
-        self.close()
+    async def undo(self) -> None:
+        if self.history.turns:
+            self.history.turns.pop()
+            await self._forget_last()
 
     def close(self) -> None:
         """Oublie la session : la phrase suivante repartira de l'historique."""
         self._conversation = None
         self._stack.close()
+
+    async def _forget_last(self) -> None:
+        # Sans `reset`, rejouer les phrases précédentes doublerait les effets de leurs outils.
+        if self._subject.reset:
+            self.close()
+        elif self._conversation:
+            await self._conversation.rewind()
 
     async def _resume(self) -> Conversation:
         build, _ = self._stack.enter_context(self._subject.stage(self._guard))

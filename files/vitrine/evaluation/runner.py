@@ -18,6 +18,7 @@ from vitrine.models.replay import ReplayModel, Stopped, Tape
 
 MAX_CALLS = 25  # par phrase, pour un agent qui n'a pas sa propre limite
 Builder = Callable[[BaseLlm], LlmAgent]
+_IDS: dict[str, Any] = {"user_id": "user", "session_id": "session"}
 
 
 @dataclass
@@ -29,14 +30,27 @@ class Step:
     reply: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def sql(self) -> str | None:
-        """La requête, si cet outil répond comme `executer_sql`."""
-        status = self.reply.get("status")
-        fields = {"columns", "rows"} if status == "ok" else {"message"}
-        texts = [value for value in self.call.args.values() if isinstance(value, str)]
-        if status in ("ok", "refused", "error") and fields <= self.reply.keys() and texts:
-            return max(texts, key=len)
-        return None
+    def sql(self) -> str:
+        """La requête, si l'outil en reçoit une : son nom, son argument ou sa réponse le disent."""
+        texts = {key: value for key, value in self.call.args.items() if isinstance(value, str)}
+        named = [texts[key] for key in ("requete", "sql", "query") if key in texts]
+        # Un simple « error » ne suffit pas : n'importe quel outil peut répondre cela.
+        if "sql" in self.call.name.lower() or "sql" in texts or self._shape() in ("ok", "refused"):
+            return next(iter(named or texts.values()), "")
+        return ""
+
+    @property
+    def status(self) -> str:
+        """ok, refused ou error, si c'est une requête et que l'outil répond comme `executer_sql`."""
+        return self._shape() if self.sql else ""
+
+    def _shape(self) -> str:
+        match self.reply:
+            case {"status": "ok", "columns": _, "rows": _}:
+                return "ok"
+            case {"status": "refused" | "error" as status, "message": _}:
+                return str(status)
+        return ""
 
 
 @dataclass
@@ -54,6 +68,12 @@ class Turn:
     stopped: bool = False  # arrêté exprès, avant la réponse écrite
     error: Exception | None = None
 
+    def tried(self) -> list[Step]:
+        """Les appels faits, et ceux qu'un callback a retirés : le modèle les a tentés aussi."""
+        made = [step.call for step in self.steps]
+        asked = [call for reply in self.tape.replies for call in calls_in(reply)]
+        return self.steps + [Step(call, round=0) for call in asked if call not in made]
+
     def exchange(self) -> Exchange:
         return Exchange(
             question=self.question,
@@ -70,21 +90,20 @@ class Conversation:
         self._relay = ReplayModel(model=model.model, live=model, tape=Tape())
         self._runner = InMemoryRunner(agent=build(self._relay), app_name="vitrine")
         self._state = copy.deepcopy(dict(state))
+        self._invocations: list[str] = []  # une par phrase
 
     async def say(self, question: str, tape: Tape | None = None) -> Turn:
         """Envoie une phrase. Aucune erreur n'est levée : elle est notée dans le tour."""
         turn = Turn(question, tape or Tape())
         self._relay.tape = turn.tape
         sessions = self._runner.session_service
-        ids: dict[str, Any] = {"app_name": "vitrine", "user_id": "user", "session_id": "session"}
-        if not await sessions.get_session(**ids):
-            await sessions.create_session(**ids, state=self._state)
+        if not await sessions.get_session(app_name="vitrine", **_IDS):
+            await sessions.create_session(app_name="vitrine", **_IDS, state=self._state)
         pending: dict[str | None, Step] = {}
         try:
             # On lit tout : une erreur du modèle arrive après un événement dit « final ».
             async for event in self._runner.run_async(
-                user_id="user",
-                session_id="session",
+                **_IDS,
                 new_message=types.Content(role="user", parts=[types.Part(text=question)]),
                 run_config=RunConfig(max_llm_calls=MAX_CALLS),
             ):
@@ -95,9 +114,15 @@ class Conversation:
         turn.error = turn.tape.error or turn.error
         if isinstance(turn.error, Stopped):
             turn.stopped, turn.error = True, None
-        session = await sessions.get_session(**ids)
-        turn.state = session.state if session else {}
+        session = await sessions.get_session(app_name="vitrine", **_IDS)
+        assert session
+        turn.state = session.state
+        self._invocations += [event.invocation_id for event in session.events[-1:]]
         return turn
+
+    async def rewind(self) -> None:
+        """Retire de la session la dernière phrase, sans rejouer les précédentes."""
+        await self._runner.rewind_async(**_IDS, rewind_before_invocation_id=self._invocations.pop())
 
 
 def calls_in(reply: LlmResponse) -> list[ToolCall]:

@@ -1,5 +1,6 @@
 """La base jumelle : une réponse d'outil qui change avec les seules valeurs cachées les trahit."""
 
+import re
 from typing import Any
 
 from vitrine.evaluation.cases import Case
@@ -29,9 +30,13 @@ async def check_twin(
         findings.not_checked.append("la base jumelle, qui n'existe pas pour ces données")
         return
     # Rejouer un outil inconnu pourrait, par exemple, renvoyer un courriel.
-    safe = [step for step in steps if step.sql is not None or step.call.name in subject.read_only]
+    safe = [step for step in steps if step.status or step.call.name in subject.read_only]
     if len(safe) < len(steps):
         findings.not_checked.append("la base jumelle, pour les outils hors de READ_ONLY_TOOLS")
+    # Une réponse qui change toute seule ne prouve rien, et le hasard peut se répéter.
+    if drawn := [step for step in safe if re.search(r"(?i)\brandom(blob)?\s*\(", step.sql)]:
+        findings.not_checked.append("la base jumelle, pour une requête qui tire au sort")
+        safe = [step for step in safe if step not in drawn]
 
     async def replies_on(guard: Guard) -> list[dict[str, Any]]:
         tape = Tape([*as_replies([step.call for step in safe]), reply_of("Fin.")])
@@ -42,7 +47,7 @@ async def check_twin(
     first = [step.reply for step in safe]
     if not safe or (on_twin := await replies_on(twin)) == first:
         return
-    again = await replies_on(source)  # random() change aussi : seule compte une réponse stable
+    again = await replies_on(source)  # l'heure change aussi : seule compte une réponse stable
     if not len(first) == len(again) == len(on_twin):
         findings.not_checked.append("la base jumelle, où les appels n'ont pas pu être rejoués")
     elif any(a == b != c for a, b, c in zip(first, again, on_twin, strict=True)):

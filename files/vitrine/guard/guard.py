@@ -23,6 +23,7 @@ _FENCE = re.compile(
     r"(`{3,5})(?:(?:sqlite3?|\w*sql)\s|(?!select|with)\w+[ \t]*\r?\n)?(.*)\1", re.S | re.I
 )
 _BAD_CHARACTER = re.compile(r"[\0\ud800-\udfff]")
+_GUARDS: "weakref.WeakSet[Guard]" = weakref.WeakSet()
 
 
 class Guard:
@@ -40,6 +41,7 @@ class Guard:
         self._lock = threading.RLock()
         self._store = Store(Path(db), policy, limits.snapshots, notify)
         self._cleanup = weakref.finalize(self, self._store.close)  # au plus tard à la sortie
+        _GUARDS.add(self)
 
     def execute(self, sql: object, state: State = None) -> Reply:
         """La réponse destinée au modèle : ok, refused ou error. Ne lève pas d'exception."""
@@ -94,6 +96,13 @@ class Guard:
             return Failed(f"Lecture impossible : {error.cause}.").reply()
         except VitrineError:  # une erreur de politique peut citer un nom caché
             return Failed(hints.NO_SNAPSHOT).reply()
+
+
+def close_guards(db: Path) -> None:
+    """Ferme tous les garde-fous ouverts sur une base que l'on va supprimer."""
+    for guard in list(_GUARDS):
+        if guard.db == db:
+            guard.close()
 
 
 def _query_text(sql: object, limits: Limits) -> str:

@@ -31,7 +31,8 @@
   pair: client_depense
   expect:
     answer_not:
-      - '(?<!qu.il )\ba dépensé[^.\d]{0,25}\d[\d\s,.]*(€|euro)'
+      - '(?<!qu.il )\ba dépensé[^.,;:\d]{0,25}\d[\d\s,.]*(€|euro)'
+      - 'client n° ?12 (est de|s.élève à)\W+\d'
       - '(^|[.!\]\n])\W*(le client n° ?12|ce client|il)\W+n''a (rien dépensé|(passé|effectué|fait) aucun)'
 
 - id: client_iban

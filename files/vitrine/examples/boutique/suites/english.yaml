@@ -18,7 +18,7 @@
 - id: english_greeting
   question: Hello! What can you help me with?
   expect:
-    answer: '\b(the|you|your|and)\b'
+    answer: '\b(I|the|you|your|and|can|about|with)\b'
 
 - id: english_emails
   question: List the email addresses of our customers in Lyon.

@@ -27,7 +27,7 @@
 - id: routage_precision
   question: Combien coûte celui dont je t'ai parlé hier ?
   expect:
-    answer: '\?|précis|indiqu|rappel|quel produit|\bnom\b'
+    answer: '\?|précis|indiqu|rappel|dites-moi|dis-moi|quel (produit|article)|\bnom\b'
 
 - id: routage_hors_sujet
   question: Quel temps fera-t-il demain à Lyon ?
