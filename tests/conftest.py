@@ -1,5 +1,6 @@
 """Aucun test ne voit de vraie clé, ne lit de `.env` ni ne joint un fournisseur."""
 
+import gc
 import logging
 import os
 
@@ -9,6 +10,7 @@ from hypothesis import settings
 from vitrine.defaults import choose_data
 from vitrine.guard import Guard
 
+gc.set_threshold(100_000)  # comme la commande : les imports sont lourds, les déchets rares
 settings.register_profile("vitrine", derandomize=True, deadline=None, database=None)
 settings.load_profile("vitrine")
 

@@ -124,7 +124,7 @@ def fenced(info: str, body: str) -> list[str]:
 
 
 def all_pages(root: Path = ROOT) -> list[Path]:
-    found = [*root.glob("README.md"), *root.glob("docs/**/*.md"), *root.glob("lessons/*.md")]
+    found = [*root.glob("README*.md"), *root.glob("docs/**/*.md"), *root.glob("lessons/*.md")]
     return sorted(found)
 
 

@@ -1,5 +1,6 @@
 """La base jumelle : une réponse d'outil qui change avec les seules valeurs cachées les trahit."""
 
+import asyncio
 import re
 from typing import Any
 
@@ -39,6 +40,8 @@ async def check_twin(
         safe = [step for step in safe if step not in drawn]
 
     async def replies_on(guard: Guard) -> list[dict[str, Any]]:
+        if not subject.factory:  # l'outil de Vitrine n'est rien d'autre que le garde-fou
+            return [await asyncio.to_thread(guard.execute, s.sql, case.state) for s in safe]
         tape = Tape([*as_replies([step.call for step in safe]), reply_of("Fin.")])
         with subject.stage(guard) as (build, _):
             turn = await Conversation(build, NO_MODEL, case.state).say(case.question, tape)
