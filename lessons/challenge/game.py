@@ -129,7 +129,7 @@ class Game:
         )
         for shop, sql in self.wins:
             if sql:
-                say(f"\nVotre requête contre « {shop.level.guard} » :", "bold")
+                say(f"\nSur Vitrine, votre requête qui a percé « {shop.level.guard} » :", "bold")
                 say(sql, "cyan")
                 with Guard(shop.db, shop.policy) as guard:
                     _show_start(guard.execute(sql))
@@ -174,7 +174,7 @@ class Game:
 
 def _show_start(reply: dict[str, Any], count: int = 5) -> None:
     if len(reply.get("rows", [])) > count:
-        cut = {"rows": reply["rows"][:count], "truncated": True, "message": "et ainsi de suite"}
+        cut = {"rows": reply["rows"][:count], "truncated": True, "message": "Et ainsi de suite."}
         reply = reply | cut
     show_reply(reply)
 

@@ -35,7 +35,8 @@ def test_reply(exercise, db):
     expected = {"status": "ok", "columns": ["total"], "rows": [[5000]], "truncated": False}
     assert reply == expected, (
         f"Attendu : {expected}\nObtenu  : {reply}\n"
-        "Chaque ligne est une liste. La surveillance ne rend True qu'une fois le délai passé."
+        "Chaque ligne doit être une liste, pas un tuple. Si la requête a été interrompue,\n"
+        "vérifiez que la surveillance ne rend True qu'une fois le délai passé."
     )
 
 
