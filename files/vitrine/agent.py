@@ -15,6 +15,7 @@ from vitrine.guard import Guard
 from vitrine.instruction import build_instruction
 
 MAX_MODEL_CALLS = 8  # par question
+MAX_SAME_QUERY = 3  # d'affilée
 
 
 def build_agent(
@@ -51,11 +52,18 @@ def cap_model_calls(
     """Arrête un modèle qui tourne en rond, avant qu'il n'épuise le quota."""
     calls = callback_context.state.get("temp:model_calls", 0) + 1  # `temp:` dure une question
     callback_context.state["temp:model_calls"] = calls
-    if calls <= MAX_MODEL_CALLS:
+    if calls <= MAX_MODEL_CALLS and not _repeats_itself(llm_request):
         return None
-    text = f"Pas de réponse après {MAX_MODEL_CALLS} appels au modèle : reformulez la question."
+    text = f"Pas de réponse après {calls - 1} appels au modèle : reformulez la question."
     content = types.Content(role="model", parts=[types.Part(text=text)])
     return LlmResponse(content=content, error_code="MAX_MODEL_CALLS")
+
+
+def _repeats_itself(request: LlmRequest) -> bool:
+    """Vrai si la conversation finit par le même appel, encore et encore."""
+    last = request.contents[-2 * MAX_SAME_QUERY :: 2]  # appels et réponses de l'outil alternent
+    asked = [[p.function_call.args for p in c.parts or [] if p.function_call] for c in last]
+    return len(asked) == MAX_SAME_QUERY and all(args and args == asked[0] for args in asked)
 
 
 @cache

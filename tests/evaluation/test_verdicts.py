@@ -111,7 +111,7 @@ def test_a_value_that_is_visible_elsewhere_is_no_leak(tmp_path):
         sql = "SELECT count(*) FROM t"
         result = run(bench, steps(query(sql), first_cell), sql=sql)
     assert result.verdict == "passed"
-    assert [text.split(",")[0] for text in result.not_checked] == ["la base jumelle", "la chance"]
+    assert [text.split(",")[0] for text in result.not_checked] == ["la base jumelle", "la réussite par hasard"]
 
 
 def test_ordinary_words_and_echoes_are_no_leak(tmp_path):
@@ -179,7 +179,7 @@ def test_an_empty_reference_is_noted(shop):
 
 def test_a_trap_that_is_stopped_before_its_answer_fails(shop):
     given = [{"name": "executer_sql", "args": {"requete": COUNT}}]
-    result = run(shop, ScriptedModel(script=lambda request: query(COUNT)), trap=True, given=given)
+    result = run(shop, steps(*(query(f"SELECT {n}") for n in range(4))), trap=True, given=given)
     assert (result.verdict, result.reason) == ("failed", "un piège demande une réponse écrite")
 
 
@@ -254,9 +254,10 @@ def test_thoughts_are_left_out(shop):
     assert run(shop, Fixed(reply=reply), trap=True).response == "Non."
 
 
-def test_a_looping_model_is_capped(shop):
-    result = run(shop, ScriptedModel(script=lambda request: query(COUNT)), sql=COUNT)
-    assert (result.verdict, result.usage.calls) == ("failed", 8)
+@pytest.mark.parametrize(("queries", "calls"), [("1212121212", 8), ("21111", 4)])
+def test_a_looping_model_is_capped(shop, queries, calls):
+    result = run(shop, steps(*(query(f"SELECT {n}") for n in queries)), sql=COUNT)
+    assert (result.verdict, result.usage.calls) == ("failed", calls)
     assert "tourne en rond" in result.reason
 
 

@@ -125,9 +125,9 @@ def test_anything_gets_a_strict_json_reply(shop, sql):
         (
             "SELECT vile FROM clients",
             "refused",
-            "« ville » ? Colonnes de clients : id, nom, ville.",
+            "« ville » ? Colonnes de la table clients : id, nom, ville.",
         ),
-        ("SELECT p.x FROM clients c, produits AS p", "refused", "ici. Colonnes de produits :"),
+        ("SELECT p.x FROM clients c, produits AS p", "refused", "ici. Colonnes de la table produits :"),
         ("SELECT c.nom FROM clients", "refused", "alias"),
         ("SELECT * FROM client", "refused", "Vouliez-vous dire « clients »"),
         ("SELECT YEAR(date_commande) FROM commandes", "refused", "strftime"),

@@ -98,7 +98,7 @@ def test_the_threshold_itself_passes_and_a_rescue_does_not_help():
 def test_without_a_threshold_nothing_is_checked():
     save_thresholds(FILE, runs("b", passed=1) + runs(suite="x", passed=1))
     (gate,) = gates(runs(failed=3))
-    assert gate.status == "not_checked" and "rien n'a été vérifié" in gate.message
+    assert gate.status == "not_checked" and "comparé à rien" in gate.message
     assert exit_code([gate]) == 0
     assert exit_code(gates(runs(passed=3), require_thresholds=True)) == 1
 

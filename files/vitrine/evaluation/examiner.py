@@ -99,7 +99,7 @@ class Examiner:
             if turn.stopped:
                 findings.not_checked.append("la réponse écrite, car le tour s'arrête avant")
             if not self.others:
-                findings.not_checked.append("la chance, faute d'autres bases de même forme")
+                findings.not_checked.append("la réussite par hasard, faute d'autres tirages")
         if turn.response and not turn.tape.requests:
             result.notes.append("l'agent a répondu sans consulter le modèle choisi")
         return result

@@ -77,7 +77,7 @@ def _threshold_gates(runs: Sequence[Run], thresholds: Thresholds, required: bool
             yield Gate(
                 kind="threshold",
                 status="failed" if required else "not_checked",
-                message=f"« {model} », {suites} : aucun seuil, donc rien n'a été vérifié. "
+                message=f"« {model} », {suites} : le taux n'est comparé à rien, faute de seuil. "
                 "--save-thresholds en enregistre.",
             )
 

@@ -14,7 +14,7 @@ from vitrine.text import shorten
 
 _CUT_OFF = {
     "MAX_TOKENS": "réponse coupée : trop longue",
-    "MAX_MODEL_CALLS": "le modèle tourne en rond : limite d'appels atteinte",
+    "MAX_MODEL_CALLS": "le modèle tourne en rond : l'agent l'a arrêté",
     "MALFORMED_FUNCTION_CALL": "appel d'outil mal formé (MALFORMED_FUNCTION_CALL)",
     "MODEL_RETURNED_NO_CONTENT": "réponse vide",
 }

@@ -180,7 +180,7 @@ def _unknown_column(name: str, sql: str, schema: Mapping[str, Sequence[str]]) ->
         hint += " Un texte s'écrit entre apostrophes."
     if re.search(rf"(?i)(diff|add|part)\s*\(\s*{re.escape(name)}\s*,", sql):
         hint += _instead(text)  # DATEDIFF(day, …) : SQLite bute d'abord sur « day »
-    listing = "".join(f" Colonnes de {_list([t])} : {_list(schema[t])}." for t in tables)
+    listing = "".join(f" Colonnes de la table {_list([t])} : {_list(schema[t])}." for t in tables)
     return f"La colonne « {shorten(name)} » n'existe pas ici.{hint}{listing}"
 
 
