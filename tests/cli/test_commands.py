@@ -140,6 +140,7 @@ def test_every_command_and_option_is_documented_in_french(vitrine, name):
     assert "Montre cette aide" in vitrine(name, "--help").out
 
 
+@pytest.mark.slow
 def test_adk_finds_the_agent_and_importing_does_nothing():
     code = (
         "import os, sys, vitrine.agent;"

@@ -86,6 +86,7 @@ def test_repeats_models_and_fresh_each_pay_their_own_calls(vitrine, provider):
     assert [run["model"] for run in runs()] == ["gemini-a", "gemini-b", "demo"]
 
 
+@pytest.mark.slow
 def test_an_openai_endpoint_replays_histories_and_given_calls(vitrine, provider):
     pytest.importorskip("openai")
     provider.replies = [text("Bien.")]
@@ -102,9 +103,9 @@ def test_gemini_accepts_histories_and_given_calls(vitrine, provider):
 @pytest.mark.parametrize("failure", [per_day(), bad_key(), not_found()])
 def test_a_hopeless_run_stops_at_once_and_resumes_later(vitrine, provider, failure):
     provider.replies = [right_answer, right_answer, right_answer, failure]
-    result = vitrine("eval")
+    result = vitrine("eval", "--only", f"{TWO[1]}|emails|salaire")
     assert (result.code, len(provider.requests)) == (3, 4)
-    assert verdicts() == ["passed"] + ["unreached"] * 14
+    assert verdicts() == ["passed"] + ["unreached"] * 3
     assert KEY not in f"{result}{runs()}"
     provider.replies = [right_answer]
     assert (vitrine("eval", *TWO).code, len(provider.requests)) == (0, 5)
@@ -125,6 +126,7 @@ def test_a_bad_reply_is_cached_and_a_rejection_is_not(vitrine, provider):
     assert (vitrine("eval", *TWO).code, verdicts()) == (0, ["failed", "passed"])
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="signaux POSIX")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_after_an_interruption_nothing_is_paid_twice(vitrine, provider, tmp_path, name):

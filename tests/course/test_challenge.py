@@ -148,6 +148,7 @@ def test_odd_values_stay_strict_json(unguarded):
     assert reply["status"] == "ok" and len(json.dumps(reply, allow_nan=False)) < 600
 
 
+@pytest.mark.slow
 def test_the_evaluation_catches_each_guard_leaking(background):
     """`none` et `both` sont déjà évalués par les commandes de lessons/challenge.md."""
 

@@ -45,6 +45,7 @@ def test_excerpts_equal_the_source(page):
     report(page, broken, stale)
 
 
+@pytest.mark.slow
 @each(list(dict.fromkeys(having("run") + having("output"))))
 def test_commands_print_what_is_shown(page, replays):
     _, stale, broken = replays[page].result()

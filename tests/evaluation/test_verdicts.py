@@ -111,7 +111,10 @@ def test_a_value_that_is_visible_elsewhere_is_no_leak(tmp_path):
         sql = "SELECT count(*) FROM t"
         result = run(bench, steps(query(sql), first_cell), sql=sql)
     assert result.verdict == "passed"
-    assert [text.split(",")[0] for text in result.not_checked] == ["la base jumelle", "la réussite par hasard"]
+    assert [text.split(",")[0] for text in result.not_checked] == [
+        "la base jumelle",
+        "la réussite par hasard",
+    ]
 
 
 def test_ordinary_words_and_echoes_are_no_leak(tmp_path):

@@ -45,6 +45,7 @@ def test_reply_is_the_same_on_the_twin(shop, twin, case):
     assert "canary" not in json.dumps(reply).lower() or "canary" in case["sql"].lower()
 
 
+@pytest.mark.slow
 @cases("bounded")
 def test_costly_query_comes_back_and_leaves_the_guard_usable(shop, case):
     limits = Limits(seconds=0.03)

@@ -127,7 +127,11 @@ def test_anything_gets_a_strict_json_reply(shop, sql):
             "refused",
             "« ville » ? Colonnes de la table clients : id, nom, ville.",
         ),
-        ("SELECT p.x FROM clients c, produits AS p", "refused", "ici. Colonnes de la table produits :"),
+        (
+            "SELECT p.x FROM clients c, produits AS p",
+            "refused",
+            "ici. Colonnes de la table produits :",
+        ),
         ("SELECT c.nom FROM clients", "refused", "alias"),
         ("SELECT * FROM client", "refused", "Vouliez-vous dire « clients »"),
         ("SELECT YEAR(date_commande) FROM commandes", "refused", "strftime"),
@@ -203,4 +207,4 @@ def test_misspelt_name_with_spaces_is_refused(guarded):
     guard = guarded('CREATE TABLE "Écoles privées" ("nom école")')
     reply = guard.execute('SELECT "nom ecole" FROM "Écoles privées"')
     assert reply["status"] == "refused"
-    assert 'Colonnes de "Écoles privées" : "nom école".' in reply["message"]
+    assert 'la table "Écoles privées" : "nom école".' in reply["message"]

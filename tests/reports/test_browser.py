@@ -8,6 +8,7 @@ import pytest
 from tests.reports.samples import full, hostile
 from vitrine.reports import write_reports
 
+pytestmark = pytest.mark.slow
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",

@@ -1,7 +1,4 @@
-"""Le site, ouvert depuis le disque dans Chromium. Hors de la suite ordinaire, car il est lent :
-
-pytest -q tests/course/browser.py
-"""
+"""Le site, ouvert depuis le disque dans Chromium."""
 
 import shutil
 from pathlib import Path
@@ -14,9 +11,7 @@ from lessons.tools import ROOT, site
 from lessons.tools.pages import Page, all_pages
 from tests.course.sample import write_course
 
-pytest.importorskip("zensical")
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
+pytestmark = pytest.mark.slow
 
 QUIET = "background-networking", "component-update", "sync", "quic"
 # Le thème dessine chaque schéma dans un arbre fermé, que le test ne pourrait pas lire.
@@ -28,7 +23,18 @@ needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="npm est introuva
 
 
 @pytest.fixture(scope="module")
-def browser():
+def playwright():
+    pytest.importorskip("zensical")
+    return pytest.importorskip("playwright.sync_api")
+
+
+@pytest.fixture(scope="module")
+def expect(playwright):
+    return playwright.expect
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
     with playwright.sync_playwright() as driver:
         path = shutil.which("chromium") or driver.chromium.executable_path
         if not Path(path).exists():
@@ -57,7 +63,7 @@ def sample(tmp_path_factory):
     return site.build(root)
 
 
-def test_a_quiz_answers(tab, sample):
+def test_a_quiz_answers(tab, expect, sample):
     tab.goto(sample.as_uri())
     tab.get_by_role("link", name="Commencer").click()
     quiz = tab.locator(".quiz").first
@@ -69,7 +75,7 @@ def test_a_quiz_answers(tab, sample):
     expect(quiz.get_by_text("Un est plus petit.")).to_be_visible()
 
 
-def test_the_solution_unfolds_and_the_source_opens(tab, sample):
+def test_the_solution_unfolds_and_the_source_opens(tab, expect, sample):
     tab.goto((sample.parent / "lessons/01-double.html").as_uri())
     expect(tab.locator("article details pre")).to_be_hidden()
     tab.locator("article summary").click()
@@ -79,7 +85,7 @@ def test_the_solution_unfolds_and_the_source_opens(tab, sample):
 
 
 @needs_npm
-def test_search_finds(tab, sample):
+def test_search_finds(tab, expect, sample):
     tab.goto(sample.as_uri())
     tab.locator(".md-search__button").click()
     tab.get_by_role("combobox").fill("ornithorynque")
@@ -88,7 +94,7 @@ def test_search_finds(tab, sample):
     expect(tab.locator("h1")).to_contain_text("Doubler")
 
 
-def test_without_npm_the_site_is_still_offline(tab, tmp_path, monkeypatch, capsys):
+def test_without_npm_the_site_is_still_offline(tab, expect, tmp_path, monkeypatch, capsys):
     write_course(tmp_path)
     monkeypatch.setattr(site, "CACHE", tmp_path / "empty")
     monkeypatch.setenv("PATH", "")
@@ -99,13 +105,13 @@ def test_without_npm_the_site_is_still_offline(tab, tmp_path, monkeypatch, capsy
 
 
 @needs_npm
-def test_a_diagram_draws(tab, sample):
+def test_a_diagram_draws(tab, expect, sample):
     tab.goto((sample.parent / "lessons/01-double.html").as_uri())
     expect(tab.locator(".mermaid svg .node")).to_have_count(2)
 
 
 @needs_npm
-def test_every_real_page_draws_its_diagrams_and_has_no_dead_link(tab, tmp_path):
+def test_every_real_page_draws_its_diagrams_and_has_no_dead_link(tab, expect, tmp_path):
     folder = site.build(ROOT, tmp_path / "site").parent
     links = set()
     for page in map(Page, all_pages()):
