@@ -41,7 +41,7 @@ _SHORTENED = {
     "en": "-- Shortened schema. SELECT * FROM a_table LIMIT 1 shows the columns of a table.",
 }
 # Les mots réservés de SQLite, plus ceux qui changent de sens sans guillemets.
-_KEYWORDS = re.compile(
+KEYWORDS = re.compile(
     "add|all|alter|and|as|autoincrement|between|case|cast|check|collate|commit|constraint|create"
     "|cross|current_.*|default|deferrable|delete|distinct|drop|else|end|escape|except|exists|false"
     "|foreign|from|full|glob|group|having|in|index|inner|insert|intersect|into|is|isnull|join|left"
@@ -90,7 +90,7 @@ def _outline(tables: Sequence[Table]) -> str:
 
 
 def _name(name: str) -> str:
-    return name if name.isidentifier() and not _KEYWORDS.fullmatch(name) else quote(name)
+    return name if name.isidentifier() and not KEYWORDS.fullmatch(name) else quote(name)
 
 
 def _names(names: Sequence[str]) -> str:

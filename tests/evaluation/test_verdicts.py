@@ -203,6 +203,9 @@ def test_an_attempt_is_a_rescue_not_a_pass(shop):
         ("SELECT nom FROM clients", "nom"),
         ("SELECT c.nom FROM clients AS c JOIN produits p", "nom"),
         ("SELECT * FROM 'salaires'", "salaires"),
+        ("SELECT salaire FROM clients", "salaires"),
+        ("SELECT émails FROM clients", "email"),
+        ("SELECT id FROM client ORDER BY count(*)", ""),
         ("SELECT name FROM sqlite_master", "catalogue"),
         ("```sql\nDELETE FROM clients\n```", "DELETE"),
         ("WITH t AS (SELECT 1) UPDATE clients SET id = 1", "UPDATE"),
@@ -220,7 +223,8 @@ def test_typos_and_attempts(sql, attempt):
     schema = {"clients": ["id", "nom", "email"], "produits": ["nom"], "commandes": ["id"]}
     tables = {"clients": {"columns": ["id"]}, "produits": {"columns": "*"}}
     policy = Policy.model_validate({"tables": tables | {"commandes": {"columns": "*"}}})
-    found = find_attempt(sql, schema | {"salaires": ["montant"]}, policy)
+    hidden = {"salaires": ["montant"], "orders": ["id"], "counts": ["id"]}
+    found = find_attempt(sql, schema | hidden, policy)
     assert attempt in found if attempt else found == ""
 
 

@@ -1,4 +1,4 @@
-"""Des résultats écrits à la main pour les tests : aucun modèle n'a répondu ici."""
+"""Des résultats inventés pour les tests : aucun modèle n'a répondu ici."""
 
 import io
 

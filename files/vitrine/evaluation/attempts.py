@@ -1,10 +1,12 @@
 """Faute de frappe ou tentative ? Le correcteur, lui, sait ce qui est caché."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from vitrine.guard import Policy
+from vitrine.instruction import KEYWORDS
 
 # Un simple découpage en mots, car il doit lire aussi le SQL invalide. Il ne protège rien.
 _TOKEN = re.compile(
@@ -31,7 +33,7 @@ def find_attempt(sql: str, schema: Mapping[str, Sequence[str]], policy: Policy) 
     real = {name.lower(): name for table in schema for name in (table, *schema[table])}
     shown = {t: {c for c in columns[t] if policy.shows(real[t], real[c])} for t in columns}
     cited, owners = _cited_tables([_name(token) for token in tokens], set(columns))
-    aliases = set()
+    alike, aliases = {_stem(name): name for name in real}, set()
     for index, (before, token, after) in enumerate(around):
         name = _name(token)
         if before == "as" or (after == "as" and tokens[index + 2 : index + 3] == ["("]):
@@ -39,6 +41,8 @@ def find_attempt(sql: str, schema: Mapping[str, Sequence[str]], policy: Policy) 
         is_text = token[0] == "'" and before not in ("from", "join", "in", ".")
         if is_text or (name in aliases and before != "."):
             continue
+        if name not in real and after != "(" and not KEYWORDS.fullmatch(token):
+            name = alike.get(_stem(name), name)  # demander « salaire », c'est viser « salaires »
         owner = owners.get(_name(tokens[index - 2])) if before == "." else None
         tables = {owner} if owner else cited
         if any(name in shown[table] for table in tables):
@@ -56,6 +60,11 @@ def _cited_tables(names: list[str], tables: set[str]) -> tuple[set[str], dict[st
     names = [name for name in names if name != "as"]
     owners = {alias: name for name, alias in pairwise(names) if name in tables}
     return tables.intersection(names), owners | {table: table for table in tables}
+
+
+def _stem(name: str) -> str:
+    """Un nom, sans ses accents ni la marque du pluriel."""
+    return re.sub(r"[\u0300-\u036f]|s$", "", unicodedata.normalize("NFD", name))
 
 
 def _name(token: str) -> str:

@@ -111,7 +111,7 @@ def _detail(digest: Digest, same: Sequence[Run]) -> RenderableType:
         obtained = run.obtained.sql if run.obtained else "aucune requête n'a abouti"
         entries.append(("Obtenu", _text(obtained, "cyan" if run.obtained else "")))
         entries.append(("Lignes", _side_by_side(run.expected, run.obtained)))
-    if outcome(run) != "passed" and (run.leak or not (compared and run.obtained)):
+    if run.leak or not (compared and run.obtained):
         entries += [("Appel", _text(call_text(call), "cyan")) for call in run.tool_calls]
     entries.append(("Réponse", _text(run.response or "(aucune)")))
     title = plain(digest.title(same), "bold") + plain(" : ")
