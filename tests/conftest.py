@@ -15,6 +15,10 @@ settings.register_profile("vitrine", derandomize=True, deadline=None, database=N
 settings.load_profile("vitrine")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # pytest lance le ramasse-miettes à chaque fin de session, imbriquée ou non
+
+
 @pytest.fixture(autouse=True, scope="session")
 def no_provider():
     with pytest.MonkeyPatch.context() as patch:

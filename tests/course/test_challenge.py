@@ -47,6 +47,7 @@ def wins(shop, sql):
     return shop.leaks(sql, shop.execute(sql))
 
 
+@pytest.mark.slow
 def test_every_level_is_won_then_vitrine_holds(shops, play):
     solutions = [shop.fill(shop.level.solution) for shop in shops]
     game, _, vitrine = play(*solutions, solutions[-1], "SELECT random()").partition(
