@@ -115,7 +115,9 @@ def test_every_real_page_draws_its_diagrams_and_has_no_dead_link(tab, expect, tm
     folder = site.build(ROOT, tmp_path / "site").parent
     links = set()
     for page in map(Page, all_pages()):
-        tab.goto((folder / page.name.replace("README.md", "index.md")).with_suffix(".html").as_uri())
+        tab.goto(
+            (folder / page.name.replace("README.md", "index.md")).with_suffix(".html").as_uri()
+        )
         languages = [fence.language for fence in page.fences]
         drawn = tab.locator(".mermaid svg[aria-roledescription]:not([aria-roledescription=error])")
         expect(drawn, page.name).to_have_count(languages.count("mermaid"), timeout=20_000)
