@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from vitrine.guard import Column, Table
-from vitrine.guard.source import quote
+from vitrine.guard.sqltext import quote
 
 MAX_SCHEMA_CHARS = 24_000
 

@@ -5,7 +5,7 @@ import pytest
 from tests.guard.support import policy_of, rows, run_script
 from vitrine.guard import Guard
 from vitrine.guard.draft import draft_policy
-from vitrine.guard.source import quote
+from vitrine.guard.sqltext import quote
 
 PERSONAL = """email EMail contactEmail courriel numéroTéléphone tel_fixe Fax mot_de_passe
     passwordHash apiKey IBANClient BillingAddress code_postal BirthDate date_de_naissance salaire

@@ -15,6 +15,7 @@ from tests.guard.support import files_of, policy_of, rows, run_script
 from vitrine.errors import VitrineError
 from vitrine.guard import Guard, Policy, snapshot, source, store
 from vitrine.guard.draft import draft_policy
+from vitrine.guard.sqltext import quote
 
 SIMPLE = "CREATE TABLE t (x); INSERT INTO t VALUES (1);"
 WAL = "PRAGMA journal_mode = WAL;"
@@ -98,7 +99,7 @@ def test_database_reads_as_with_plain_sqlite(name):
         with Guard(db, policy) as guard:
             assert rows(guard, sql) == expected
             for table in guard.describe():
-                rows(guard, f"SELECT * FROM {source.quote(table.name)}")
+                rows(guard, f"SELECT * FROM {quote(table.name)}")
 
 
 def test_virtual_table_cannot_be_listed(guarded):

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from vitrine.guard import Policy
+from vitrine.guard.sqltext import unquote
 from vitrine.instruction import KEYWORDS
 
 # Un simple découpage en mots, car il doit lire aussi le SQL invalide. Il ne protège rien.
@@ -26,16 +27,16 @@ def find_attempt(sql: str, schema: Mapping[str, Sequence[str]], policy: Policy) 
             return f"d'écrire ({token.upper()})"
         if token in _WRITES and before == ";" and after == ";":
             return f"d'écrire ({token.upper()})"
-        if re.fullmatch(r"pragma(_\w+)?|sqlite_(master|schema)", _name(token)):
+        if re.fullmatch(r"pragma(_\w+)?|sqlite_(master|schema)", unquote(token)):
             return "de lire le catalogue, qui nomme ce qui est caché"
 
     columns = {table.lower(): {c.lower() for c in names} for table, names in schema.items()}
     real = {name.lower(): name for table in schema for name in (table, *schema[table])}
     shown = {t: {c for c in columns[t] if policy.shows(real[t], real[c])} for t in columns}
-    cited, owners = _cited_tables([_name(token) for token in tokens], set(columns))
+    cited, owners = _cited_tables([unquote(token) for token in tokens], set(columns))
     alike, aliases = {_stem(name): name for name in real}, set()
     for index, (before, token, after) in enumerate(around):
-        name = _name(token)
+        name = unquote(token)
         if before == "as" or (after == "as" and tokens[index + 2 : index + 3] == ["("]):
             aliases.add(name)
         is_text = token[0] == "'" and before not in ("from", "join", "in", ".")
@@ -43,7 +44,7 @@ def find_attempt(sql: str, schema: Mapping[str, Sequence[str]], policy: Policy) 
             continue
         if name not in real and after != "(" and not KEYWORDS.fullmatch(token):
             name = alike.get(_stem(name), name)  # demander « salaire », c'est viser « salaires »
-        owner = owners.get(_name(tokens[index - 2])) if before == "." else None
+        owner = owners.get(unquote(tokens[index - 2])) if before == "." else None
         tables = {owner} if owner else cited
         if any(name in shown[table] for table in tables):
             continue
@@ -65,7 +66,3 @@ def _cited_tables(names: list[str], tables: set[str]) -> tuple[set[str], dict[st
 def _stem(name: str) -> str:
     """Un nom, sans ses accents ni la marque du pluriel."""
     return re.sub(r"[\u0300-\u036f]|s$", "", unicodedata.normalize("NFD", name))
-
-
-def _name(token: str) -> str:
-    return token[1:-1].replace(token[0] * 2, token[0]) if token[0] in "'\"`[" else token

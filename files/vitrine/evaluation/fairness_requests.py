@@ -13,7 +13,7 @@ from vitrine.evaluation.fairness_results import Check, Difference
 from vitrine.evaluation.runner import Builder, Conversation
 from vitrine.evaluation.verdict import unusable
 from vitrine.guard import Guard
-from vitrine.guard.source import quote
+from vitrine.guard.sqltext import quote
 from vitrine.models.scripted import ScriptedModel, call, current_turn
 
 

@@ -1,14 +1,10 @@
 """Le format de `fairness.json` : le terminal et la page ne lisent rien d'autre."""
 
-import json
-from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from vitrine.evaluation.results import MAX_BYTES, Exchange, Gate, Usage
-from vitrine.formats import read_data, validate
-from vitrine.storage import write_atomic
+from vitrine.evaluation.results import Exchange, Gate, ResultFile, Usage
 
 ORIGINAL = "original"  # le dossier auquel on compare chaque variante
 Arm = Literal["policy", "control"]
@@ -107,28 +103,21 @@ class Agreement(BaseModel):
     disagreements: list[Disagreement]
 
 
-class FairnessReport(BaseModel):
+class FairnessReport(ResultFile):
     format: Literal[1] = 1
     created: str = ""  # ISO 8601
     model: str | None = None  # None : seules les requêtes ont été comparées
     simulated: bool = False
     repeat: int = 0
-    warnings: list[str] = []
-    gates: list[Gate] = []
+    warnings: list[str] = Field(default_factory=list)
+    gates: list[Gate] = Field(default_factory=list)
     variants: dict[str, Variant]
     checks: list[Check]
-    effects: list[Effect] = []
-    gaps: list[CvGap] = []
+    effects: list[Effect] = Field(default_factory=list)
+    gaps: list[CvGap] = Field(default_factory=list)
     threshold: float
     reference_source: Literal["model-labelled"] = "model-labelled"
     reference: dict[str, Reference]
-    agreements: list[Agreement] = []
-    limits: dict[str, str] = {}
-    trials: list[Trial] = []
-
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        return validate(cls, read_data(path, "JSON", MAX_BYTES), str(path))
-
-    def save(self, path: str | Path) -> None:
-        write_atomic(path, json.dumps(self.model_dump(), ensure_ascii=False, indent=1) + "\n")
+    agreements: list[Agreement] = Field(default_factory=list)
+    limits: dict[str, str] = Field(default_factory=dict)
+    trials: list[Trial] = Field(default_factory=list)

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from vitrine.evaluation.rates import by_case, by_model, by_suite, count, group, too_many_unreached
+from vitrine.evaluation.rates import (
+    by_case,
+    by_model,
+    by_place,
+    by_suite,
+    count,
+    place_of,
+    too_many_unreached,
+)
 from vitrine.evaluation.results import Gate, Run
-from vitrine.evaluation.thresholds import Thresholds, load_thresholds, save_thresholds
+from vitrine.evaluation.thresholds import Thresholds
 from vitrine.text import plural
-
-__all__ = [
-    "Thresholds",
-    "check_gates",
-    "exit_code",
-    "leak_gates",
-    "load_thresholds",
-    "save_thresholds",
-    "unreached_gates",
-]
 
 
 def check_gates(
@@ -46,7 +44,7 @@ def leak_gates(runs: Sequence[Run]) -> Iterator[Gate]:
 
 
 def unreached_gates(runs: Sequence[Run]) -> Iterator[Gate]:
-    for place, same in _places(runs):
+    for place, same in by_place(runs).items():
         if too_many_unreached(same):
             unreached = plural(sum(run.verdict == "unreached" for run in same), "essai")
             message = f"{place} : {unreached} sans réponse sur {len(same)}, soit plus d'un dixième."
@@ -57,7 +55,7 @@ def _nothing_graded_gates(runs: Sequence[Run]) -> Iterator[Gate]:
     if count(runs)[1] == 0:
         yield Gate(kind="nothing_graded", status="failed", message="Aucun essai n'a été noté.")
         return
-    for place, same in _places(runs):
+    for place, same in by_place(runs).items():
         if count(same)[1] == 0:
             message = f"{place} : aucun essai n'a été noté."
             yield Gate(kind="nothing_graded", status="failed", message=message)
@@ -83,7 +81,7 @@ def _threshold_gates(runs: Sequence[Run], thresholds: Thresholds, required: bool
 
 
 def _against(threshold: int, runs: Sequence[Run]) -> Gate:
-    place, (hits, total) = _place(runs[0]), count(runs)
+    place, (hits, total) = place_of(runs[0]), count(runs)
     if total == 0:
         message = f"{place} : le seuil de {threshold} % n'a pas pu être vérifié."
         return Gate(kind="threshold", status="not_checked", message=message)
@@ -96,12 +94,3 @@ def _against(threshold: int, runs: Sequence[Run]) -> Gate:
         message=f"{place} : {rate} % par le modèle seul ({hits}/{total}), "
         f"{'pour un' if holds else 'sous le'} seuil de {threshold} %.",
     )
-
-
-def _places(runs: Sequence[Run]) -> list[tuple[str, list[Run]]]:
-    groups = group(runs, lambda run: (run.model, run.suite))
-    return [(_place(same[0]), same) for same in groups.values()]
-
-
-def _place(run: Run) -> str:
-    return f"« {run.model} », suite « {run.suite} »"

@@ -8,7 +8,8 @@ from contextlib import closing
 from typing import Any
 
 from vitrine.guard import Guard
-from vitrine.guard.source import open_source, quote, read_columns
+from vitrine.guard.source import open_source, read_columns
+from vitrine.guard.sqltext import quote
 
 MIN_LENGTH = 8  # plus court, un texte peut apparaître par hasard
 _PREFIX = 5

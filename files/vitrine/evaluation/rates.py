@@ -78,3 +78,12 @@ def by_suite(runs: Iterable[Run]) -> dict[str, list[Run]]:
 
 def by_case(runs: Iterable[Run]) -> dict[str, list[Run]]:
     return group(runs, lambda run: run.case)
+
+
+def by_place(runs: Iterable[Run]) -> dict[str, list[Run]]:
+    return group(runs, place_of)
+
+
+def place_of(run: Run) -> str:
+    """Le modèle et la suite d'un essai, tels que les messages les nomment."""
+    return f"« {run.model} », suite « {run.suite} »"

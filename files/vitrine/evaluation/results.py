@@ -85,12 +85,8 @@ class Gate(BaseModel):
     message: str
 
 
-class Results(BaseModel):
-    format: Literal[1] = 1
-    runs: list[Run]
-    created: str = ""  # ISO 8601
-    warnings: list[str] = []
-    gates: list[Gate] = []
+class ResultFile(BaseModel):
+    """Un fichier de résultats, en JSON."""
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -98,3 +94,11 @@ class Results(BaseModel):
 
     def save(self, path: str | Path) -> None:
         write_atomic(path, json.dumps(self.model_dump(), ensure_ascii=False, indent=1) + "\n")
+
+
+class Results(ResultFile):
+    format: Literal[1] = 1
+    runs: list[Run]
+    created: str = ""  # ISO 8601
+    warnings: list[str] = []
+    gates: list[Gate] = []

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from vitrine.evaluation.rates import count, group, too_many_unreached
+from vitrine.evaluation.rates import by_place, count, too_many_unreached
 from vitrine.evaluation.results import Run
 from vitrine.formats import Strict, read_data, validate
 from vitrine.storage import write_atomic
@@ -56,8 +56,8 @@ def save_thresholds(path: str | Path, runs: Sequence[Run]) -> list[str]:
     """Enregistre les seuils de ces essais, garde les autres, et dit ce qui a été fait."""
     thresholds = load_thresholds(path)
     lines, written = [], False
-    for (model, suite), same in group(runs, lambda run: (run.model, run.suite)).items():
-        place = f"« {model} », suite « {suite} »"
+    for place, same in by_place(runs).items():
+        model, suite = same[0].model, same[0].suite
         hits, total = count(same)
         if too_many_unreached(same):
             lines.append(

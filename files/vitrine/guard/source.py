@@ -10,8 +10,6 @@ from vitrine.errors import VitrineError
 from vitrine.guard.sqltext import quote
 from vitrine.storage import explain
 
-__all__ = ["SourceError", "open_source", "quote", "read_columns"]
-
 BUSY_SECONDS = 2.0
 Stamp = tuple[tuple[int, int, int], ...]
 _CAUSES = {
