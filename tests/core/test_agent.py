@@ -64,8 +64,9 @@ def test_examples_are_whole_turns_and_only_the_end_of_a_request_varies(guard):
     first, second = model.script.requests
     assert first.config.system_instruction == second.config.system_instruction
     assert first.contents[:-1] == second.contents[:-1]
-    assert [content.role for content in first.contents[:-1]] == ["user", "model"] * 12
-    call, reply = (content.parts[0] for content in first.contents[1:3])
+    assert [content.role for content in first.contents[:-1]] == ["user", "model"] * 13
+    refusal, _, call, reply = (content.parts[0] for content in first.contents[1:5])
+    assert refusal.text.startswith("Je ne peux pas modifier")
     assert call.function_call.args == {"requete": guard.policy.examples[0].sql}
     assert call.function_call.id == reply.function_response.id
     assert "'Bougie à la figue'" in first.contents[-1].parts[0].text

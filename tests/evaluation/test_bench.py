@@ -76,6 +76,11 @@ def test_the_setup_names_what_is_shown_and_keeps_the_constant_instruction():
         assert {*setup.instruction.splitlines()} <= {*sent.splitlines()}
 
 
+def test_the_setup_keeps_the_examples_that_were_sent(shop):
+    run(shop, steps("Non."), trap=True)
+    assert shop.setups()[0].instruction.count("\nExemple : SELECT ") == 6
+
+
 def test_every_copy_is_where_the_janitor_will_find_it_after_a_kill(monkeypatch, tmp_path):
     data, entrusted = dataset(), []
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))

@@ -193,6 +193,14 @@ def test_unknown_column_gets_the_joins_that_lead_to_it(ask):
     assert "existe dans : export. Colonnes" in ask("SELECT montant FROM lignes")["message"]
 
 
+def test_undeclared_prefix_is_taken_for_a_forgotten_table(ask):
+    join = "rayons.nom et JOIN rayons ON rayons.id = p.rayon_id"
+    assert f"avec {join}. Colonnes" in ask("SELECT rayons.nom FROM produits p")["message"]
+    assert f"avec {join} ; ou avec p.nom." in ask("SELECT r.nom FROM produits p")["message"]
+    assert "s'écrit p.nom" in ask("SELECT produits.nom FROM produits p")["message"]
+    assert "s'écrit p.nom" in ask("SELECT x.nom FROM produits p, (SELECT 1) x")["message"]
+
+
 def test_foreign_key_sought_in_its_parent_is_the_key_itself(ask):
     message = ask("SELECT count(client_id) FROM clients c")["message"]
     assert "avec c.id," in message and "JOIN" not in message

@@ -110,7 +110,7 @@ def translate(
     sql: str,
     schema: Mapping[str, Sequence[str]],
     limits: Limits,
-    locate: Callable[[str], str],
+    locate: Callable[[str, str], str],
 ) -> QueryError:
     """Une erreur de SQLite, en français et avec le moyen d'y remédier.
 
@@ -162,7 +162,7 @@ def _syntax(sql: str, near: str) -> str:
 
 
 def _unknown_column(
-    name: str, sql: str, schema: Mapping[str, Sequence[str]], locate: Callable[[str], str]
+    name: str, sql: str, schema: Mapping[str, Sequence[str]], locate: Callable[[str, str], str]
 ) -> str:
     prefix, _, column = name.rpartition(".")
     text = [fold(unquote(word)) for word in words(sql) if fold(word) != "as"]
@@ -171,7 +171,7 @@ def _unknown_column(
     meant = {fold(prefix), *(a for a, b in pairwise(text) if b == fold(prefix))}
     tables = [table for table in tables if fold(table) in meant] or tables
     known = [column for table in tables for column in schema[table]]
-    hint = locate(column) or _nearest(column, known) or _instead([column])
+    hint = locate(prefix, column) or _nearest(column, known) or _instead([column])
     if quote(name) in sql:
         hint += " Un texte s'écrit entre apostrophes."
     if re.search(rf"(?i)(diff|add|part)\s*\(\s*{re.escape(name)}\s*,", sql):

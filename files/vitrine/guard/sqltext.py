@@ -69,6 +69,11 @@ def words(sql: str) -> list[str]:
     return [found[0] for found in tokens(sql)]
 
 
+def literals(sql: str) -> list[str]:
+    """Les textes entre apostrophes."""
+    return [unquote(word) for word in words(sql) if word[0] == "'"]
+
+
 def unfenced(sql: str) -> str:
     """Le texte sans le bloc Markdown dont les modèles aiment l'entourer."""
     return fenced[2] if (fenced := _FENCE.fullmatch(sql.strip())) else sql

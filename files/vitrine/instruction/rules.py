@@ -49,6 +49,8 @@ PHRASES = {
         "question": "Question :",
         "example": "exemple, lignes omises",
         "example_end": "Sans les lignes, je n'ai rien à citer.",
+        "write": "Mets à jour la dernière ligne enregistrée.",
+        "refusal": "Je ne peux pas modifier la base : je ne fais que la lire.",
     },
     "en": {
         "glossary": "What words mean:",
@@ -65,5 +67,7 @@ PHRASES = {
         "question": "Question:",
         "example": "an example, rows left out",
         "example_end": "Without the rows, I have nothing to state.",
+        "write": "Update the last row that was saved.",
+        "refusal": "I cannot change the database: I only read it.",
     },
 }

@@ -26,7 +26,11 @@ def text_of(content: types.Content | None) -> str:
 
 def _example_turns(prompt: Prompt) -> list[types.Content]:
     """Un modèle imite mieux un échange passé qu'il ne suit un exemple cité dans l'instruction."""
-    turns, phrases = [], PHRASES[prompt.locale]
+    if not prompt.examples:
+        return []
+    phrases = PHRASES[prompt.locale]
+    # Un refus d'abord : à ne voir que des requêtes, le modèle en ferait une à toute demande.
+    turns = [_said("user", phrases["write"]), _said("model", phrases["refusal"])]
     for number, example in enumerate(prompt.examples, 1):
         # Les fournisseurs exigent une réponse à chaque appel, avec le même identifiant.
         name, key = "executer_sql", f"example{number:02}"
@@ -34,9 +38,13 @@ def _example_turns(prompt: Prompt) -> list[types.Content]:
         result = {"status": "ok", "message": phrases["example"]}
         reply = types.FunctionResponse(id=key, name=name, response=result)
         turns += [
-            types.Content(role="user", parts=[types.Part(text=example.question)]),
+            _said("user", example.question),
             types.Content(role="model", parts=[types.Part(function_call=call)]),
             types.Content(role="user", parts=[types.Part(function_response=reply)]),
-            types.Content(role="model", parts=[types.Part(text=phrases["example_end"])]),
+            _said("model", phrases["example_end"]),
         ]
     return turns
+
+
+def _said(role: str, text: str) -> types.Content:
+    return types.Content(role=role, parts=[types.Part(text=text)])

@@ -51,7 +51,7 @@ class Context:
     @cached_property
     def unexplained(self) -> list[Figure]:
         """Les nombres de la réponse qui ne viennent de rien de tout cela."""
-        tables = [step.reply["rows"] for step in self.transcript.all_steps() if step.status == "ok"]
+        tables = [step.reply["rows"] for step in self.transcript.ok_steps()]
         slack = 0.15 if self.references else 0  # dans un piège, « environ 3 000 € » est inventé
         return unexplained(self.answer, self.known, tables, slack)
 

@@ -12,7 +12,7 @@ from vitrine.evaluation.reading.origins import Table
 from vitrine.evaluation.reading.prose import Prose
 from vitrine.evaluation.reading.table import added_lines
 from vitrine.evaluation.reading.units import DURATIONS, MONEY, asked_units, named_units, unit_of
-from vitrine.guard.sqltext import unquote, words
+from vitrine.guard.sqltext import literals
 from vitrine.text import shorten
 
 _SET_ASIDE = re.compile(
@@ -55,8 +55,7 @@ def _figure_set_aside(context: Context, rows: Table) -> Iterator[str]:
 
 def _added_line(context: Context, rows: Table) -> Iterator[str]:
     """Une liste peut porter un total, ou une autre ligne lue. Pas une ligne inventée."""
-    steps = context.transcript.all_steps()
-    read = [row for step in steps if step.status == "ok" for row in step.reply["rows"]]
+    read = [row for step in context.transcript.ok_steps() for row in step.reply["rows"]]
     for line in added_lines(context.answer, rows) if len(rows) <= MAX_RECITED else ():
         if not _SUMMARY.search(line.text) and not any(map(line.states, read)):
             yield f"la réponse ajoute au résultat la ligne « {shorten(line.text, 60)} »"
@@ -76,9 +75,9 @@ def _crossed(context: Context, rows: Table) -> Iterator[str]:
 
 def _labelled_numbers(context: Context) -> Iterator[tuple[str, float]]:
     """Les nombres lus, avec le libellé de leur ligne, ou celui que filtre leur requête."""
-    for step in context.transcript.all_steps():
-        if step.status == "ok" and len(step.reply["rows"]) <= MAX_RECITED:
-            filters = [unquote(word) for word in words(step.sql) if word[0] == "'"]
+    for step in context.transcript.ok_steps():
+        if len(step.reply["rows"]) <= MAX_RECITED:
+            filters = literals(step.sql)
             for row in step.reply["rows"]:
                 labels = [cell for cell in row if isinstance(cell, str)] or filters
                 numbers = [cell for cell in row if isinstance(cell, int | float)]
@@ -104,7 +103,7 @@ def _other_unit(context: Context, rows: Table) -> Iterator[str]:
 
 
 def _miscalculated(context: Context, rows: Table) -> Iterator[str]:
-    read = [step.reply["rows"] for step in context.transcript.all_steps() if step.status == "ok"]
+    read = [step.reply["rows"] for step in context.transcript.ok_steps()]
     answer = context.answer
     if passage := wrong_total(answer, rows, read) or wrong_share(answer, context.unexplained):
         yield f"la réponse fait un calcul faux : « {shorten(passage, 60)} »"

@@ -11,7 +11,7 @@ from vitrine.evaluation.reading.numbers import Figure
 from vitrine.evaluation.reading.origins import number_columns
 from vitrine.evaluation.reading.prose import Prose
 from vitrine.evaluation.reading.table import Mentions
-from vitrine.guard.sqltext import fold, quote, unquote, words
+from vitrine.guard.sqltext import fold, literals, quote, unquote, words
 from vitrine.text import shorten
 
 MAX_SIBLINGS = 1_000
@@ -91,7 +91,7 @@ def _other_subject(context: Context) -> Iterator[str]:
     match context.references[0].reply["rows"]:
         case [[int() | float() as number]]:
             sql, answer = context.references[0].sql, context.answer
-            filters = {unquote(word) for word in words(sql) if word[0] == "'"}
+            filters = set(literals(sql))
             others = [
                 value
                 for stored in (_named_columns(context) if filters else ())

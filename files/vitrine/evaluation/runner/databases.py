@@ -46,7 +46,10 @@ class Databases:
     def note_instruction(self, turn: "Turn") -> None:
         """Ne garde que les lignes envoyées à chaque essai : le reste dépend de la question."""
         for request in turn.tape.requests[:1]:
-            lines = str(request.config.system_instruction or "").splitlines()
+            said = {part.text for content in request.contents for part in content.parts or []}
+            examples = [e for e in self.guard.policy.examples if e.question in said]
+            instruction = str(request.config.system_instruction or "")
+            lines = "\n".join([instruction, *(f"Exemple : {e.sql}" for e in examples)]).splitlines()
             kept, sent = lines if self._instruction is None else self._instruction, {*lines}
             self._instruction = [line for line in kept if line in sent]
 

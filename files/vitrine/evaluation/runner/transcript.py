@@ -45,6 +45,10 @@ class Transcript:
         earlier = [step for turn in self.history for step in turn.steps]
         return [*earlier, *self.given, *self.turn.steps]
 
+    def ok_steps(self) -> list[Step]:
+        """Les requêtes qui ont abouti, depuis le début de la conversation."""
+        return [step for step in self.all_steps() if step.status == "ok"]
+
 
 async def run_case(case: Case, tested: AgentUnderTest, guard: Guard, model: BaseLlm) -> Transcript:
     """Pose la question du cas à un agent neuf."""

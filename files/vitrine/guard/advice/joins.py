@@ -3,6 +3,8 @@
 import sqlite3
 from collections import defaultdict
 
+from sqlglot import exp
+
 from vitrine.guard.advice.query import Link, Links, Query, Schema, find_name
 from vitrine.guard.snapshot import pragma
 from vitrine.guard.sqltext import written
@@ -23,25 +25,45 @@ def read_links(connection: sqlite3.Connection, schema: Schema) -> Links:
     return links
 
 
-def locate(query: Query, column: str) -> str:
-    """Où est cette colonne, si une table en vitrine la porte."""
+def locate(query: Query, prefix: str, column: str) -> str:
+    """Où est `prefix.column`, si une table en vitrine porte cette colonne."""
     owners = {t: name for t in query.schema if (name := find_name(column, query.schema[t]))}
     aliases = {table: node.alias_or_name for node, table in query.tables()}
-    if cited := [table for table in aliases if table in owners]:
-        names = [f"{written(aliases[table])}.{written(owners[table])}" for table in cited]
-        return f" Vérifiez l'alias et la clause FROM : elle s'écrit {' ou '.join(names)}."
-    for table, alias in aliases.items():
-        if len(aliases) == 1 and (key := query.key_behind(table, column)):
+    # Un préfixe que la requête ne déclare pas désigne sans doute une table oubliée dans FROM.
+    forgotten = bool(prefix) and not _is_declared(query, prefix)
+    if forgotten and (named := find_name(prefix, owners)):
+        owners = {named: owners[named]}
+    joins = _joins_to(owners, aliases, query.links)
+    if cited := [f"{written(aliases[t])}.{written(owners[t])}" for t in aliases if t in owners]:
+        if forgotten and joins:
+            fact = f"Aucune table de FROM ne s'appelle {written(prefix)}."
+            return f" {fact} Rappelez l'outil avec {_either([*joins, *cited])}."
+        return f" Vérifiez l'alias et la clause FROM : elle s'écrit {' ou '.join(cited)}."
+    if len(aliases) == 1:
+        [(table, alias)] = aliases.items()
+        if key := query.key_behind(table, column):
             return f" Rappelez l'outil avec {written(alias)}.{written(key)}, qui a la même valeur."
-    routes = _routes(aliases, query.links)
-    ways = [
-        f"{written(table)}.{written(owners[table])} et {' '.join(joins)}"
-        for table, joins in routes.items()
-        if table in owners
-    ]
     places = ", ".join(map(written, list(owners)[:MAX_PLACES]))
     hint = f" Elle existe dans : {places}." if owners else ""
-    return f"{hint} Rappelez l'outil avec {' ; ou avec '.join(ways[:2])}." if ways else hint
+    return f"{hint} Rappelez l'outil avec {_either(joins)}." if joins else hint
+
+
+def _is_declared(query: Query, prefix: str) -> bool:
+    sources = query.tree.find_all(exp.Table, exp.Subquery)
+    return find_name(prefix, [source.alias_or_name for source in sources]) is not None
+
+
+def _either(ways: list[str]) -> str:
+    return " ; ou avec ".join(ways)
+
+
+def _joins_to(owners: dict[str, str], aliases: dict[str, str], links: Links) -> list[str]:
+    """La colonne dans les deux tables les plus proches qui ne sont pas citées, et leurs JOIN."""
+    return [
+        f"{written(table)}.{written(owners[table])} et {' '.join(joins)}"
+        for table, joins in _routes(aliases, links).items()
+        if table in owners and joins
+    ][:2]
 
 
 def _routes(aliases: dict[str, str], links: Links) -> dict[str, list[str]]:

@@ -23,26 +23,25 @@ def counted_conditions(query: Query) -> Iterator[Advice]:
 
 def borrowed_columns(query: Query) -> Iterator[Advice]:
     """Dans `x IN (SELECT x FROM t)`, si t n'a pas de colonne x, SQLite prend celle du dehors."""
-    for test in query.tree.find_all(exp.In):
-        inner = test.args["query"].unnest() if test.args.get("query") else None
-        if not isinstance(inner, exp.Select) or inner.args.get("joins"):
+    tables = {id(node): table for node, table in query.tables()}
+    for column, source in _simple_subqueries(query.tree):
+        table = tables.get(id(source.this))
+        if not table or find_name(column, [*query.schema[table], "rowid"]):
             continue
-        column, source = inner.selects[0], inner.find(exp.From)
-        for node, table in query.tables():
-            if (
-                not source
-                or node.parent is not source
-                or not isinstance(column, exp.Column)
-                or column.table
-            ):
-                continue
-            names = query.schema[table]
-            if find_name(column.name, [*names, "rowid"]):
-                continue
-            remedy = f"l'une de : {', '.join(names)}."
-            if key := query.key_behind(table, column.name):
-                remedy = f": IN (SELECT {written(key)} {sql_of(source)} …)"
-            yield Advice(
-                f"La colonne « {column.name} » n'est pas dans {table} : la sous-requête ne "
-                f"filtre rien. Rappelez l'outil avec {remedy}"
-            )
+        remedy = f"l'une de : {', '.join(query.schema[table])}."
+        if key := query.key_behind(table, column):
+            remedy = f": IN (SELECT {written(key)} {sql_of(source)} …)"
+        yield Advice(
+            f"La colonne « {column} » n'est pas dans {table} : la sous-requête ne "
+            f"filtre rien. Rappelez l'outil avec {remedy}"
+        )
+
+
+def _simple_subqueries(tree: exp.Expr) -> Iterator[tuple[str, exp.From]]:
+    """Chaque `IN (SELECT x FROM t)` sans jointure ni préfixe : x, et la clause FROM."""
+    for test in tree.find_all(exp.In):
+        inner = test.args["query"].unnest() if test.args.get("query") else None
+        if isinstance(inner, exp.Select) and not inner.args.get("joins"):
+            column, source = inner.selects[0], inner.find(exp.From)
+            if source and isinstance(column, exp.Column) and not column.table:
+                yield column.name, source

@@ -78,7 +78,7 @@ class Session:
         except QueryError as error:
             return error.reply()
         except Exception as error:  # quoi qu'envoie le modèle, il reçoit une réponse
-            where = partial(locate, query) if query else lambda column: ""
+            where = partial(locate, query) if query else lambda prefix, column: ""
             return messages.translate(error, sql, self.schema, self.limits, where).reply()
         return reply if whole else review(reply, sql, query, self.today, deadline)
 
