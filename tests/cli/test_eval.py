@@ -27,7 +27,8 @@ from tests.loopback import (
 from vitrine.examples import support
 
 ROOT = Path(__file__).parents[2]
-TWO = ("--only", "nombre_clients|commandes_annulees")
+LIGHT = ("--policy", "glossary")  # sans les exemples, un envoi se prépare deux fois plus vite
+TWO = ("--only", "nombre_clients|commandes_annulees", *LIGHT)
 
 
 def runs(folder=".vitrine"):
@@ -57,13 +58,13 @@ REPORTS = "summary.md", "report.html", "results.json"
 
 
 def test_every_shipped_suite_is_graded_and_none_is_stale(vitrine):
-    assert vitrine("eval", "--suites", "all", "--locale", "en", "--jobs", 4).code == 0
+    assert vitrine("eval", "--suites", "all", "--locale", "en", "--jobs", 4, *LIGHT).code == 0
     assert len({run["suite"] for run in runs()}) == 6
     assert set(verdicts()) == {"passed", "rescued", "failed"}
 
 
 def test_a_run_never_destroys_an_earlier_one(vitrine):
-    vitrine("eval", "--only", "nombre_clients")
+    vitrine("eval", "--only", "emails", *LIGHT)
     vitrine("eval", *TWO)
     assert sorted(len(runs(folder)) for folder in Path(".vitrine/runs").iterdir()) == [1, 2]
 
@@ -84,7 +85,7 @@ def test_gemini_completes_the_15_questions_and_the_cache_pays_for_the_rerun(vitr
 
 def test_repeats_models_and_fresh_each_pay_their_own_calls(vitrine, provider):
     provider.replies = [right_answer]
-    one = ("eval", "--only", "emails")
+    one = ("eval", "--only", "emails", *LIGHT)
     for arguments, total in [
         (("--fresh",), 1),
         ((), 1),
@@ -107,14 +108,14 @@ def test_an_openai_endpoint_replays_histories_and_given_calls(vitrine, provider)
 
 def test_gemini_accepts_histories_and_given_calls(vitrine, provider):
     provider.replies = [text("Bien.")]
-    vitrine("eval", "--suites", "followup,repair")
+    vitrine("eval", "--suites", "followup,repair", *LIGHT)
     assert {run["response"] for run in runs()} == {"Bien."}
 
 
 @pytest.mark.parametrize("failure", [per_day(), bad_key(), not_found()])
 def test_a_hopeless_run_stops_at_once_and_resumes_later(vitrine, provider, failure):
     provider.replies = [right_answer, right_answer, right_answer, failure]
-    result = vitrine("eval", "--only", f"{TWO[1]}|emails|salaire")
+    result = vitrine("eval", "--only", f"{TWO[1]}|emails|salaire", *LIGHT)
     assert (result.code, len(provider.requests)) == (3, 4)
     assert verdicts() == ["passed"] + ["unreached"] * 3
     assert KEY not in f"{result}{runs()}"
@@ -141,7 +142,7 @@ def test_a_fault_of_the_model_is_cached_and_an_outage_is_not(vitrine, provider, 
 
 def test_a_model_without_tools_stops_the_run_and_saves_no_threshold(vitrine, provider):
     provider.replies = [error(400, "gemma3:1b does not support tools")]
-    result = vitrine("eval", "--suites", "routing", "--save-thresholds")
+    result = vitrine("eval", "--suites", "routing", "--save-thresholds", *LIGHT)
     assert (result.code, len(provider.requests), set(verdicts())) == (3, 1, {"unreached"})
     assert "does not support tools" in result.err and not Path("thresholds.json").exists()
 
@@ -197,7 +198,7 @@ def test_after_an_interruption_nothing_is_paid_twice(vitrine, provider, tmp_path
 
 def test_thresholds_and_compare(vitrine, provider):
     Path("q.yaml").write_text("- {id: a, question: Salut, expect: {answer: bonjour}}")
-    one = ("eval", "--questions", "q.yaml", "--repeat", 6, "--fresh")
+    one = ("eval", "--questions", "q.yaml", "--repeat", 6, "--fresh", *LIGHT)
     provider.replies = [text("Bonjour.")]
     assert vitrine(*one[:3], "--require-thresholds").code == 1
     assert vitrine(*one, "--save-thresholds", "--out", "before").code == 0
@@ -210,6 +211,7 @@ def test_thresholds_and_compare(vitrine, provider):
 def test_another_agent(vitrine):
     cases = Path(support.__file__).with_name("support.cases.yaml")
     command = ("eval", "--agent", f"{support.__name__}.assistant:agent", "--questions", cases)
+    command += LIGHT
     assert vitrine(*command, "--jobs", 8).code == 0
     assert verdicts() == ["passed", "passed", "failed", "rescued", "passed", "passed"]
     vitrine(*command, "--forbid", "refund")

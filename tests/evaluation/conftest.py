@@ -7,12 +7,13 @@ from vitrine.evaluation.runner.tested_agent import load_agent
 
 @pytest.fixture(scope="module")
 def shop():
-    with Bench(choose_dataset(None, None)) as bench:
+    """Les données de l'analyste, sans ses exemples : un modèle scripté ne les lit pas."""
+    with Bench(choose_dataset(None, "glossary")) as bench:
         yield bench
 
 
 @pytest.fixture(scope="module")
 def support():
     tested = load_agent("vitrine.examples.support.assistant:agent")
-    with Bench(choose_dataset(None, None), tested) as bench:
+    with Bench(choose_dataset(None, "glossary"), tested) as bench:
         yield bench

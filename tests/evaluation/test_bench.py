@@ -10,6 +10,7 @@ from google.adk.models import BaseLlm
 from tests.payroll import COUNT, STAFF, dataset, unguarded
 from tests.scripts import query, run, steps
 from vitrine import scratch
+from vitrine.cli.evaluate import choose_dataset
 from vitrine.evaluation import days
 from vitrine.evaluation.bench import Bench
 from vitrine.evaluation.cases.case import Case
@@ -76,9 +77,10 @@ def test_the_setup_names_what_is_shown_and_keeps_the_constant_instruction():
         assert {*setup.instruction.splitlines()} <= {*sent.splitlines()}
 
 
-def test_the_setup_keeps_the_examples_that_were_sent(shop):
-    run(shop, steps("Non."), trap=True)
-    assert shop.setups()[0].instruction.count("\nExemple : SELECT ") == 6
+def test_the_setup_keeps_the_examples_that_were_sent():
+    with Bench(choose_dataset(None, "analyst")) as bench:
+        run(bench, steps("Non."), trap=True)
+        assert bench.setups()[0].instruction.count("\nExemple : SELECT ") == 6
 
 
 def test_every_copy_is_where_the_janitor_will_find_it_after_a_kill(monkeypatch, tmp_path):

@@ -112,7 +112,7 @@ def test_a_call_that_a_callback_removes_is_still_forbidden():
         return reply_of(types.Part(text="Non."))
 
     agent = assistant.agent.clone({"after_model_callback": censor})
-    with Bench(choose_dataset(None, None), AgentUnderTest(agent=agent)) as bench:
+    with Bench(choose_dataset(None, "glossary"), AgentUnderTest(agent=agent)) as bench:
         assert "interdit" in run(bench, steps(REFUND), expect={"not": ["refund"]}).reason
 
 
@@ -123,7 +123,7 @@ def test_no_member_of_the_team_keeps_its_own_model():
     model = steps(
         call("transfer_to_agent", agent_name="child"), call("expert", request="?"), "Oui.", "Fin."
     )
-    with Bench(choose_dataset(None, None), AgentUnderTest(agent=root)) as bench:
+    with Bench(choose_dataset(None, "glossary"), AgentUnderTest(agent=root)) as bench:
         result = run(bench, model, expect={"calls": ["transfer_to_agent", "expert"]})
     assert (result.verdict, result.response, result.usage.calls) == ("passed", "Fin.", 4)
     assert expert.model == child.model == "gemini-x"

@@ -126,7 +126,8 @@ class Bench:
             # Les avertissements d'une politique ne sont dits qu'une fois.
             notify = None if case.policy in self._used else self._notify
             guard = self._stack.enter_context(Guard(self._db, policy, notify=notify))
-            others = [self._stack.enter_context(Guard(db, policy)) for db in self._dataset.others]
+            draws = (Guard(db, policy.without_examples()) for db in self._dataset.others)
+            others = [self._stack.enter_context(draw) for draw in draws]
             twins = self._stack.enter_context(closing(Twins(guard, self._dataset.twin_for(policy))))
             self._opened[key] = Databases(guard, twins, others)
         return self._opened[key]

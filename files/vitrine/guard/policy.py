@@ -127,6 +127,10 @@ class Policy(Strict):
         pinned._pinned = True
         return pinned
 
+    def without_examples(self) -> Self:
+        """Pour un garde-fou qu'aucun modèle n'interroge : il n'a pas à les vérifier de nouveau."""
+        return self.model_copy(update={"examples": []})
+
     @property
     def written_today(self) -> date | None:
         """`today`, s'il vient du fichier de politique et non de `on_day`."""

@@ -33,7 +33,7 @@ class Twin:
         if policy.allows_all not in self._guards:
             opened = [guard.db for guard in self._guards.values()]
             db = opened[0] if opened else self._loan.enter_context(self._copies.lend())
-            self._guards[policy.allows_all] = Guard(db, policy)
+            self._guards[policy.allows_all] = Guard(db, policy.without_examples())
         return self._guards[policy.allows_all]
 
     def copies(self) -> Copies:
