@@ -42,6 +42,26 @@ def test_stored_values_are_found_from_the_question(question, found):
     assert prompt.hints.count("t.ville") == len(found)
 
 
+@pytest.mark.parametrize(
+    ("question", "found"),
+    [
+        ("les agences du Morbihan", {"Morbihan"}),
+        ("l'agence Morbihan Sud", {"Agence Morbihan Sud"}),
+        ("le siège 7", {"Siège 7"}),
+        ("la prime régionale", set()),
+    ],
+)
+def test_a_large_column_does_not_answer_to_every_word(question, found):
+    names = [f"{kind} {n}" for kind in ("Agence", "Sud") for n in range(150)]
+    names += ["Agence Morbihan Sud", "Agence Régionale", "Siège 7", "Siège 8"]
+    columns = (
+        Column("agence", "TEXT", index=ValueIndex(names)),
+        Column("departement", "TEXT", index=ValueIndex(["Morbihan"])),
+        Column("p2", "REAL", about="la prime régionale"),
+    )
+    assert build_prompt([Table("t", "", columns)], policy(), question).values == found
+
+
 def test_a_term_is_recalled_with_those_that_define_it():
     prompt = build_prompt(
         TABLES, policy(glossary=GLOSSARY, notes="Hors taxes."), "Paniers moyens ?"

@@ -201,6 +201,31 @@ def test_undeclared_prefix_is_taken_for_a_forgotten_table(ask):
     assert "s'écrit p.nom" in ask("SELECT x.nom FROM produits p, (SELECT 1) x")["message"]
 
 
+@pytest.mark.parametrize(
+    ("sql", "join"),
+    [
+        ("SELECT region FROM ventes v", "JOIN depots ON depots.Code_Depot = v.depotCode."),
+        ("SELECT ville FROM ventes", "JOIN clients ON clients.id = ventes.client_id."),
+        ("SELECT somme FROM clients", "JOIN ventes ON ventes.client_id = clients.id."),
+        ("SELECT region FROM clients", ""),  # `id` et `nom` ne désignent pas la même chose
+        ("SELECT taux FROM ventes", ""),  # `annee` n'est la clé d'aucune des deux
+    ],
+)
+def test_undeclared_join_is_guessed_from_names_and_values(guarded, sql, join):
+    script = """
+    CREATE TABLE clients (id, nom, ville); CREATE TABLE depots (id, nom, Code_Depot, region);
+    CREATE TABLE ventes (id, annee, client_id, depotCode, somme); CREATE TABLE tva (annee, taux);
+    INSERT INTO clients VALUES (1, 'Zoé', 'Lyon');
+    INSERT INTO depots VALUES (1, 'Est', 'E', 'Jura');
+    INSERT INTO ventes VALUES (1, 2025, 1, 'E', 5), (2, 2025, 1, 'E', 7);
+    INSERT INTO tva VALUES (2025, 20), (2025, 10);"""
+    policy = "".join(
+        f'[tables.{t}]\ncolumns = "*"\n' for t in ("clients", "depots", "ventes", "tva")
+    )
+    message = guarded(script, policy).execute(sql)["message"]
+    assert join in message and ("JOIN" in message) == bool(join)
+
+
 def test_foreign_key_sought_in_its_parent_is_the_key_itself(ask):
     message = ask("SELECT count(client_id) FROM clients c")["message"]
     assert "avec c.id," in message and "JOIN" not in message

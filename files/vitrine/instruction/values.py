@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from vitrine.guard import Table
-from vitrine.guard.snapshot.index import best_matches, plain_words
+from vitrine.guard.snapshot.index import Match, ValueIndex, best_matches, plain_words
 from vitrine.guard.sqltext import name_words
 
 MAX_FOUND = 6
@@ -43,13 +43,22 @@ def find_values(tables: Sequence[Table], question: str, terms: Iterable[str] = (
     telling = telling_words(question)
     # Un nom de colonne ou un petit nombre ne désigne pas une valeur, mais peut la compléter.
     words = [word for word in telling if word not in taken and not _SLIGHT.fullmatch(word)]
+    abouts = [t.description for t in tables] + [c.about for t in tables for c in t.columns]
+    described = set(plain_words(" ".join(abouts)))
+
+    def search(index: ValueIndex) -> list[Match]:
+        if len(index.values) <= LARGE_COLUMN:
+            return [match for match in index.search(words, telling) if match.share >= 0.15]
+        # Plus de prudence : un mot des descriptions parle de la base, pas d'une de ses lignes.
+        rare = [word for word in words if word not in described]
+        return [match for match in index.search(rare, telling) if match.share >= 0.5]
+
     candidates = [
         (match, Found(table.name, column.name, match.value))
         for table in tables
         for column in table.columns
         if column.index
-        for match in column.index.search(words, minor=telling)
-        if match.share >= (0.15 if len(column.index.values) <= LARGE_COLUMN else 0.5)
+        for match in search(column.index)
     ]
     best = best_matches([match for match, _ in candidates], words)
     candidates.sort(key=lambda candidate: -candidate[0].share)

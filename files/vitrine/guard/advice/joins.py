@@ -2,10 +2,12 @@
 
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterable
 
 from sqlglot import exp
 
 from vitrine.guard.advice.query import Link, Links, Query, Schema, find_name
+from vitrine.guard.advice.undeclared import guess_link
 from vitrine.guard.snapshot import pragma
 from vitrine.guard.sqltext import written
 
@@ -33,7 +35,7 @@ def locate(query: Query, prefix: str, column: str) -> str:
     forgotten = bool(prefix) and not _is_declared(query, prefix)
     if forgotten and (named := find_name(prefix, owners)):
         owners = {named: owners[named]}
-    joins = _joins_to(owners, aliases, query.links)
+    joins = _joins_to(query, owners, aliases)
     if cited := [f"{written(aliases[t])}.{written(owners[t])}" for t in aliases if t in owners]:
         if forgotten and joins:
             fact = f"Aucune table de FROM ne s'appelle {written(prefix)}."
@@ -57,13 +59,20 @@ def _either(ways: list[str]) -> str:
     return " ; ou avec ".join(ways)
 
 
-def _joins_to(owners: dict[str, str], aliases: dict[str, str], links: Links) -> list[str]:
+def _joins_to(query: Query, owners: dict[str, str], aliases: dict[str, str]) -> list[str]:
     """La colonne dans les deux tables les plus proches qui ne sont pas citées, et leurs JOIN."""
+    routes = _routes(aliases, query.links)
+    if routes.keys().isdisjoint(owners):
+        routes = _routes(aliases, _guessed_links(query, aliases, list(owners)[:MAX_PLACES]))
     return [
         f"{written(table)}.{written(owners[table])} et {' '.join(joins)}"
-        for table, joins in _routes(aliases, links).items()
+        for table, joins in routes.items()
         if table in owners and joins
     ][:2]
+
+
+def _guessed_links(query: Query, tables: Iterable[str], others: list[str]) -> Links:
+    return {t: [link for o in others if (link := guess_link(query, t, o))] for t in tables}
 
 
 def _routes(aliases: dict[str, str], links: Links) -> dict[str, list[str]]:

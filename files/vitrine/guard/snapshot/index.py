@@ -33,10 +33,11 @@ class Match(NamedTuple):
     def whole(self) -> bool:
         return self.share > 0.75
 
-    @property
-    def rank(self) -> tuple[int, float]:
+    def rank(self, major: Collection[str]) -> tuple[float, ...]:
         """Deux morceaux se valent : « moulin » désigne autant l'un des moulins que l'autre."""
-        return sum(len(word) for word in self.words if len(word) > 2), self.whole * self.share
+        letters = sum(len(word) for word in self.words if word in major and len(word) > 2)
+        verbatim = self.words.issuperset(plain_words(self.value))
+        return letters, verbatim, self.whole * self.share, len(self.words)
 
 
 class ValueIndex:
@@ -108,8 +109,8 @@ def best_matches(matches: Collection[Match], words: Collection[str]) -> set[Matc
     kept = set()
     for word in words:
         rivals = [match for match in matches if word in match.words]
-        best = max((match.rank for match in rivals), default=None)
-        kept |= {match for match in rivals if match.rank == best}
+        best = max((match.rank(words) for match in rivals), default=None)
+        kept |= {match for match in rivals if match.rank(words) == best}
     return kept
 
 
