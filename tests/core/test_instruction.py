@@ -62,6 +62,14 @@ def test_a_large_column_does_not_answer_to_every_word(question, found):
     assert build_prompt([Table("t", "", columns)], policy(), question).values == found
 
 
+@pytest.mark.parametrize(("question", "recalled"), [("à nimes", True), ("à nîmes", False)])
+def test_a_listed_value_is_recalled_only_if_the_question_misspells_it(question, recalled):
+    column = Column("ville", "TEXT", values=("Lyon", "Nîmes"), index=ValueIndex(["Lyon", "Nîmes"]))
+    prompt = build_prompt([Table("t", "", (column,))], policy(), question)
+    assert "'Nîmes'" in prompt.instruction
+    assert ("'Nîmes'" in prompt.hints) == recalled
+
+
 def test_a_term_is_recalled_with_those_that_define_it():
     prompt = build_prompt(
         TABLES, policy(glossary=GLOSSARY, notes="Hors taxes."), "Paniers moyens ?"

@@ -6,6 +6,7 @@ Ce qui ne varie pas vient en premier : un serveur ne relit pas un début qu'il c
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import chain
 
 from vitrine.guard import Example, Policy, Table
 from vitrine.guard.sqltext import quote, written
@@ -47,12 +48,16 @@ def build_prompt(
         f"{words} : " + phrases["period"].format(f"'{start}'", f"'{end}'")
         for words, start, end in find_periods(question, today)
     ]
+    schema = fit_schema(tables, " ".join([earlier, question, *hints, *chain(*found)]), locale)
+    listed = [v for t in tables for c in t.columns for v in c.values] if schema.whole else []
+    # Rappeler une valeur déjà listée, et que la question écrit bien, ne fait que distraire.
+    obvious = {value for value in listed if value.lower() in question.lower()}
     hints += [
         phrases["value"].format(quote(value, "'"), f"{written(table)}.{written(column)}")
         for table, column, value in found
+        if value not in obvious
     ]
 
-    schema = fit_schema(tables, " ".join([earlier, question, *hints]), locale)
     sections = [
         rules or RULES[locale],
         policy.notes.strip(),
@@ -61,7 +66,6 @@ def build_prompt(
         phrases["today"].format(today),
         schema.chosen,
     ]
-    listed = [v for t in tables for c in t.columns for v in c.values] if schema.whole else []
     return Prompt(
         instruction="\n\n".join(filter(None, sections)),
         examples=choose_examples(policy.examples, question),
