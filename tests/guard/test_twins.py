@@ -100,7 +100,7 @@ def test_nothing_differs_between_twins(policy, random, texts):
             assert rows(guard, "SELECT count(*) FROM commandes WHERE client_id = 3", state) == [[2]]
             replies = repr([guard.execute(sql, state) for sql in texts])  # repr distingue 1 et 1.0
             tables = guard.describe(state)
-            prompt = build_prompt(tables, policy, "Léa de nimes, metz ou paris : m12, statut 2 ?")
+            prompt = build_prompt(tables, policy, "Lea de nimes, metz ou paris : m12, statut 2 ?")
             assert "'Léa'" in prompt.hints
             return replies, tables, prompt, guard.snapshot_path(state).read_bytes()
 
