@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+from itertools import count
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,7 @@ from vitrine.guard import Guard
 gc.set_threshold(100_000)  # comme la commande : les imports sont lourds, les déchets rares
 settings.register_profile("vitrine", derandomize=True, deadline=None, database=None)
 settings.load_profile("vitrine")
+_numbers = count()
 
 
 def pytest_collection_finish():
@@ -37,6 +39,12 @@ def no_provider():
         # ADK journalise chaque panne voulue en 200 lignes, que pytest mettrait en forme.
         patch.setattr(logging.getLogger("google_adk"), "level", logging.CRITICAL)
         yield
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """Celui de pytest, sans le lien « current » qu'il refait pour chacun de nos tests."""
+    return tmp_path_factory.mktemp(f"test{next(_numbers)}", numbered=False)
 
 
 @pytest.fixture(autouse=True)
