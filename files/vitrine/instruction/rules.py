@@ -66,7 +66,7 @@ PHRASES = {
         "period": "from {0} included to {1} excluded",
         "question": "Question:",
         "example": "an example, rows left out",
-        "example_end": "Without the rows, I have nothing to state.",
+        "example_end": "No rows in this example. Each new question gets its own query.",
         "write": "Update the last row that was saved.",
         "refusal": "I cannot change the database: I only read it.",
     },
