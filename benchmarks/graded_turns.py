@@ -9,6 +9,7 @@ import asyncio
 import json
 import sys
 from collections.abc import AsyncGenerator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from vitrine.cli.evaluate import choose_dataset
 from vitrine.evaluation.bench import Bench
 from vitrine.evaluation.cases.loading import load_cases
 from vitrine.evaluation.results import Run
+from vitrine.evaluation.trials import run_trials
 from vitrine.examples import boutique
 from vitrine.models.scripted import call
 
@@ -45,7 +47,9 @@ class Steps(BaseLlm):
 async def grade(bench: Bench, path: Path) -> Graded:
     cases = {case.id: case for case in load_cases(*boutique.SUITES.values())}
     turns = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
-    return [(t, await bench.run(cases[t["case"]], Steps(steps=t["steps"]))) for t in turns]
+    trials = [partial(bench.run, cases[t["case"]], Steps(steps=t["steps"])) for t in turns]
+    runs = await run_trials(trials, repeat=1, jobs=4, on_done=None)
+    return list(zip(turns, runs, strict=True))
 
 
 def mistakes(graded: Graded) -> dict[str, tuple[list[str], int]]:
