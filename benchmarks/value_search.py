@@ -6,6 +6,7 @@ Presque tous les noms sont distincts. Chaque question en cite un, en minuscules 
 """
 
 import argparse
+import gc
 import random
 import sqlite3
 import statistics
@@ -47,6 +48,7 @@ def main() -> None:
             guard.execute("SELECT 1")
             start = time.process_time()
             tables = guard.describe()
+            gc.collect()  # le ramasse-miettes relit une fois l'index neuf : on le compte ici
             print(f"Index, construit une fois : {time.process_time() - start:.1f} s")
     found, times = 0, []
     for name, town in dice.sample(rows, 100):
