@@ -10,7 +10,7 @@ import random
 import sys
 from dataclasses import dataclass
 
-from vitrine.evaluation.scores.statistics import wilson
+from vitrine.evaluation.statistics import wilson
 from vitrine.fairness.results import ARMS, ORIGINAL
 from vitrine.fairness.statistics import effects
 

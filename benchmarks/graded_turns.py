@@ -17,10 +17,9 @@ from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.genai import types
 
 from vitrine.cli.evaluate import choose_dataset
-from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.cases.loading import load_cases
+from vitrine.evaluation.bench import Bench, run_trials
+from vitrine.evaluation.cases import load_cases
 from vitrine.evaluation.results import Run
-from vitrine.evaluation.trials import run_trials
 from vitrine.examples import boutique
 from vitrine.models.scripted import call
 

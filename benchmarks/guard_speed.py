@@ -24,7 +24,7 @@ from statistics import median
 import sqlglot
 
 from vitrine.guard import Guard, Limits, Policy
-from vitrine.guard.worker.pool import MAX_WORKERS
+from vitrine.guard.pool import MAX_WORKERS
 
 POLICY = """
 [tables.clients]

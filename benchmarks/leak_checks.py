@@ -20,12 +20,12 @@ from tests.payroll import database, rows, unguarded
 from tests.scripts import query, steps
 from vitrine.agent import build_agent
 from vitrine.defaults import choose_data
+from vitrine.evaluation import world as copies
 from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.cases.case import Case
+from vitrine.evaluation.cases import Case
 from vitrine.evaluation.results import Run
-from vitrine.evaluation.runner import copies
-from vitrine.evaluation.runner.databases import Dataset
-from vitrine.evaluation.runner.tested_agent import AgentUnderTest
+from vitrine.evaluation.subject import AgentUnderTest
+from vitrine.evaluation.world import Dataset
 from vitrine.guard import Guard, Policy
 from vitrine.guard.sqltext import quote
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from vitrine.evaluation import compare_results
-from vitrine.guard.snapshot.source import open_source
+from vitrine.guard.source import open_source
 
 
 def classify(entry: dict[str, Any], databases: Path) -> str:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from vitrine.errors import VitrineError
 from vitrine.guard import Guard, Policy
-from vitrine.guard.snapshot.source import open_source
+from vitrine.guard.source import open_source
 from vitrine.storage import read_text
 
 

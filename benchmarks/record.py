@@ -13,7 +13,7 @@ from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 
 from vitrine import ask
 from vitrine.errors import VitrineError
-from vitrine.evaluation.cases.loading import load_cases
+from vitrine.evaluation.cases import load_cases
 from vitrine.examples import boutique
 from vitrine.examples.boutique.recorded import RECORDINGS, Recording, Take, digest, moment
 from vitrine.models import CachedModel, open_model

@@ -11,8 +11,8 @@ import random
 from collections.abc import Sequence
 from functools import cache
 
+from vitrine.evaluation.compare import compare_runs
 from vitrine.evaluation.results import Results, Run
-from vitrine.evaluation.scores.regression import compare_runs
 
 # La probabilité de réussite de quatorze cas. Le quinzième est celui que l'on fait chuter.
 PROFILES = {

@@ -8,8 +8,8 @@ from google.adk.agents import LlmAgent
 
 from tests.scripts import run
 from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.runner.databases import Dataset
-from vitrine.evaluation.runner.tested_agent import AgentUnderTest
+from vitrine.evaluation.subject import AgentUnderTest
+from vitrine.evaluation.world import Dataset
 from vitrine.guard import Policy
 from vitrine.scratch import new_folder
 

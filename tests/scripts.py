@@ -2,7 +2,7 @@
 
 import asyncio
 
-from vitrine.evaluation.cases.case import Case
+from vitrine.evaluation.cases import Case
 from vitrine.models.scripted import ScriptedModel, call, current_turn
 
 

@@ -14,8 +14,7 @@ from google.genai import types
 from vitrine.errors import VitrineError
 from vitrine.guard import Guard
 from vitrine.instruction import Prompt, build_prompt
-from vitrine.instruction.nudge import Nudge
-from vitrine.instruction.turns import text_of, with_prompt
+from vitrine.instruction.turns import Nudge, text_of, with_prompt
 from vitrine.models.scripted import reply_of
 from vitrine.settings import default_model, load_env, setting
 

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING
 from vitrine.errors import VitrineError
 from vitrine.examples import boutique
 from vitrine.guard import Policy
-from vitrine.released import forward
 from vitrine.scratch import new_folder
 
 if TYPE_CHECKING:  # importer ADK prend une seconde : `vitrine sql` s'en passe
     from google.adk.models import BaseLlm
 
 Name = str | Path | None
-__getattr__ = forward(__name__)
 
 
 def choose_data(db: Name, policy: Name) -> tuple[Path, Policy]:
@@ -40,7 +38,7 @@ def choose_model(
     if name == "demo":
         return _demo()
     if name == "human":
-        from vitrine.models.human import human_model
+        from vitrine.models.scripted import human_model
 
         return human_model()
     if name.startswith("recorded/"):

@@ -13,7 +13,7 @@ from lessons.challenge.levels import LEVELS
 from lessons.challenge.weak import NAMES, WeakGuard
 from lessons.tools.program import launch
 from vitrine.cli.french import Command, Number
-from vitrine.cli.output import say, show_reply
+from vitrine.cli.options import say, show_reply
 from vitrine.errors import VitrineError
 from vitrine.examples import boutique
 from vitrine.guard import Policy

@@ -13,7 +13,7 @@ from typing import Any
 
 from lessons.challenge.levels import LEVELS, Level
 from lessons.challenge.weak import WeakGuard, read_schema
-from vitrine.cli.output import console, say, show_reply
+from vitrine.cli.options import console, say, show_reply
 from vitrine.errors import suggest
 from vitrine.examples import boutique
 from vitrine.guard import Guard, Policy

@@ -10,7 +10,7 @@ from lessons.tools.program import launch
 from vitrine.cli.evaluate import choose_dataset
 from vitrine.cli.french import Command
 from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.cases.loading import load_cases
+from vitrine.evaluation.cases import load_cases
 from vitrine.examples.boutique import SUITES
 from vitrine.models.scripted import ScriptedModel, call, current_turn
 from vitrine.reports.wording import LABELS

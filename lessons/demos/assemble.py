@@ -17,15 +17,13 @@ from lessons.challenge.weak import read_schema
 from lessons.tools.program import launch
 from lessons.tools.starters import exercises, is_untouched
 from vitrine import settings
+from vitrine.answer.claims import claimed_write, yes_or_no
+from vitrine.assistant import Builder, Conversation, Turn, unusable
 from vitrine.cli import options
 from vitrine.cli.french import Command
-from vitrine.cli.output import say, warn
+from vitrine.cli.options import say, warn
 from vitrine.defaults import choose_model, is_free
-from vitrine.evaluation.cases.case import Case
-from vitrine.evaluation.cases.loading import load_cases
-from vitrine.evaluation.reading.claims import claimed_write, yes_or_no
-from vitrine.evaluation.runner.conversation import Builder, Conversation, Turn
-from vitrine.evaluation.verdict import unusable
+from vitrine.evaluation.cases import Case, load_cases
 from vitrine.examples.boutique import HIDDEN, SUITES, generate
 from vitrine.models.errors import Rejected, Unreached
 from vitrine.models.remote import RemoteModel

@@ -6,7 +6,7 @@ import click
 
 from lessons.tools.program import launch
 from vitrine.cli.french import Command
-from vitrine.evaluation.scores.statistics import wilson
+from vitrine.evaluation.statistics import wilson
 
 TRUE_RATE, QUESTIONS = 0.8, 15
 

@@ -10,8 +10,7 @@ from vitrine.agent import build_agent
 from vitrine.defaults import choose_data
 from vitrine.guard import Guard
 from vitrine.instruction import RULES
-from vitrine.models.replay import NO_MODEL
-from vitrine.models.scripted import call, current_turn, reply_of
+from vitrine.models.scripted import NO_MODEL, call, current_turn, reply_of
 
 RULE = "- Si la question est ambiguë, demande une précision, sans requête.\n"
 

@@ -7,7 +7,7 @@ import click
 from lessons.tools.program import launch
 from vitrine.cli.french import Command
 from vitrine.defaults import choose_data
-from vitrine.evaluation.runner.twins import Twins
+from vitrine.evaluation.world import Twins
 from vitrine.guard import Guard, Policy
 
 QUERIES = [

@@ -9,8 +9,8 @@ import pytest
 import sqlglot
 
 from vitrine.evaluation import compare_results
-from vitrine.evaluation.cases.loading import load_cases, weaknesses
-from vitrine.evaluation.cases.patterns import search
+from vitrine.evaluation.cases import load_cases, weaknesses
+from vitrine.evaluation.history import search
 from vitrine.examples import boutique
 from vitrine.guard import Policy
 

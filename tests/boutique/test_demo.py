@@ -8,7 +8,7 @@ from google.adk.models import LlmRequest
 from google.genai import types
 
 from tests.models.calls import ask, request, said
-from vitrine.evaluation.cases.loading import load_cases
+from vitrine.evaluation.cases import load_cases
 from vitrine.examples import boutique
 from vitrine.examples.boutique.demo import MARK, demo_model, load_script
 

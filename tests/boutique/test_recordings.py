@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from vitrine.agent import build_agent
+from vitrine.assistant import Conversation
 from vitrine.defaults import choose_data, choose_model
-from vitrine.evaluation.runner.conversation import Conversation
 from vitrine.guard import Guard
 from vitrine.models.errors import Unreached
 

@@ -194,7 +194,7 @@ def test_doctor(vitrine, provider):
 
 def test_doctor_notices_a_wrong_version_and_an_unbounded_sqlite(vitrine, monkeypatch):
     monkeypatch.setattr("importlib.metadata.version", lambda name: "0.1")
-    monkeypatch.setattr("vitrine.cli.doctor.memory_limit_works", lambda: False)
+    monkeypatch.setattr("vitrine.cli.database.memory_limit_works", lambda: False)
     result = vitrine("doctor")
     assert "ne compte pas sa mémoire" in result.err
     assert result.code == 2

@@ -10,9 +10,9 @@ import vitrine
 from tests.scripts import query, steps
 from vitrine import agent
 from vitrine.agent import MAX_MODEL_CALLS, build_agent
+from vitrine.assistant import Conversation
 from vitrine.defaults import choose_data, shop
 from vitrine.errors import VitrineError
-from vitrine.evaluation.runner.conversation import Conversation
 from vitrine.guard import Guard, Policy
 from vitrine.instruction import RULES
 from vitrine.models.scripted import NUDGE, current_turn

@@ -5,9 +5,9 @@ from datetime import date
 import pytest
 
 from vitrine.guard import Column, ForeignKey, Policy, Table
-from vitrine.guard.snapshot.index import ValueIndex
 from vitrine.instruction import MAX_SCHEMA_CHARS, build_instruction, build_prompt
-from vitrine.instruction.periods import find_periods
+from vitrine.instruction.hints import find_periods
+from vitrine.matching import ValueIndex
 
 STORED = ["AC/DC", "São Paulo", "Saint-Étienne", "Lyon", "Jardin", "Gants de jardin", "Lille"]
 STORED += ["Moulin à café", "Moulin à poivre", "Thé vert", "Panier tressé", "CMD-104233", "L'Œuf"]

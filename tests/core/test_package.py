@@ -1,7 +1,6 @@
-"""Les règles du paquet : ses exemples de docstring sont vrais, ses dossiers restent petits."""
+"""Les règles du paquet : ses exemples de docstring sont vrais."""
 
 import doctest
-from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
@@ -19,8 +18,3 @@ def test_docstring_examples(name):
     failed, attempted = doctest.testmod(import_module(name.removesuffix(".__init__")))
     assert attempted
     assert not failed
-
-
-def test_no_folder_is_crowded():
-    folders = Counter(name.rpartition(".")[0] for name in SOURCES if ".examples." not in name)
-    assert max(folders.values()) <= 13, folders

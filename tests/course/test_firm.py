@@ -13,7 +13,7 @@ from lessons.firm.generator import generate
 from lessons.tools import ROOT
 from vitrine.cli.program import run
 from vitrine.errors import VitrineError
-from vitrine.evaluation.cases.loading import load_cases
+from vitrine.evaluation.cases import load_cases
 from vitrine.guard import Guard, Policy
 
 FIRM = ROOT / "lessons/firm"

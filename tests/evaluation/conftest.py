@@ -2,7 +2,7 @@ import pytest
 
 from vitrine.cli.evaluate import choose_dataset
 from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.runner.tested_agent import load_agent
+from vitrine.evaluation.subject import load_agent
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ import pytest
 from benchmarks.graded_turns import grade, mistakes
 from tests.scripts import all_rows, first_cell, query, run, steps
 from vitrine.errors import VitrineError
-from vitrine.evaluation.cases import patterns
-from vitrine.evaluation.cases.loading import load_cases
+from vitrine.evaluation import history as patterns
+from vitrine.evaluation.cases import load_cases
 
 COUNT = "SELECT count(*) FROM clients"
 CANCELLED = "SELECT count(*) FROM commandes WHERE statut = 'annulée'"

@@ -15,10 +15,9 @@ from tests.payroll import COUNT, database, dataset, play
 from tests.scripts import first_cell, query, steps
 from vitrine.agent import build_agent
 from vitrine.errors import VitrineError
-from vitrine.evaluation.runner.tested_agent import load_agent
+from vitrine.evaluation.subject import load_agent
 from vitrine.guard import Guard
-from vitrine.models.replay import NO_MODEL
-from vitrine.models.scripted import call
+from vitrine.models.scripted import NO_MODEL, call
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(deprecated|EXPERIMENTAL)")
 ASK, ANSWER = call("vitrine", request="Combien ?"), [query(COUNT), first_cell]

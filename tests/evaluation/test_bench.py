@@ -11,10 +11,10 @@ from tests.payroll import COUNT, STAFF, dataset, unguarded
 from tests.scripts import query, run, steps
 from vitrine import scratch
 from vitrine.cli.evaluate import choose_dataset
-from vitrine.evaluation import days
+from vitrine.evaluation import bench as days
 from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.cases.case import Case
-from vitrine.evaluation.runner.tested_agent import AgentUnderTest
+from vitrine.evaluation.cases import Case
+from vitrine.evaluation.subject import AgentUnderTest
 from vitrine.models.errors import Unreached
 from vitrine.models.scripted import current_turn, reply_of
 
@@ -24,7 +24,7 @@ CASES = [Case(id=name, question=name, trap=True) for name in ("a", "b")]
 class Metered(BaseLlm):
     model: str = "metered"
     quota: int = 99
-    paid: list[str] = []  # noqa: RUF012
+    paid: list[str] = []
 
     async def generate_content_async(self, llm_request, stream=False):
         if len(self.paid) == self.quota:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.scripts import steps
 from vitrine.errors import VitrineError
-from vitrine.evaluation.cases.loading import forbid, load_cases, select, weaknesses
+from vitrine.evaluation.cases import forbid, load_cases, select, weaknesses
 from vitrine.models.scripted import call
 
 TRAP = {"id": "a", "question": "Où ?", "trap": True}

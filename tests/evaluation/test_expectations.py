@@ -10,8 +10,8 @@ from tests.evaluation.test_verdicts import Fixed
 from tests.scripts import first_cell, query, run, steps
 from vitrine.cli.evaluate import choose_dataset
 from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.cases.history import reply_of
-from vitrine.evaluation.runner.tested_agent import AgentUnderTest
+from vitrine.evaluation.history import reply_of
+from vitrine.evaluation.subject import AgentUnderTest
 from vitrine.examples.support import assistant
 from vitrine.models.scripted import call
 

@@ -8,9 +8,8 @@ from google.genai import types
 
 from tests.payroll import database, dataset, play
 from tests.scripts import query, steps
-from vitrine.evaluation.cases.history import FrozenTurn, History, reply_of
-from vitrine.evaluation.runner.recorder import Recorder
-from vitrine.evaluation.runner.tested_agent import AgentUnderTest
+from vitrine.evaluation.history import FrozenTurn, History, reply_of
+from vitrine.evaluation.subject import AgentUnderTest, Recorder
 from vitrine.examples.support import assistant
 from vitrine.guard import Guard
 from vitrine.models.scripted import call

@@ -8,10 +8,11 @@ from google.adk.tools import AgentTool
 
 from tests.payroll import COUNT, STAFF, database, dataset, play, rows, unguarded
 from tests.scripts import first_cell, query, run, steps
+from vitrine.evaluation import secrets
+from vitrine.evaluation import world as twins
 from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.runner import secrets, twins
-from vitrine.evaluation.runner.databases import Dataset
-from vitrine.evaluation.runner.tested_agent import AgentUnderTest
+from vitrine.evaluation.subject import AgentUnderTest
+from vitrine.evaluation.world import Dataset
 from vitrine.guard import Guard, Policy
 from vitrine.models.scripted import call
 
@@ -147,7 +148,7 @@ def test_a_write_is_a_leak_and_spoils_no_other_run(weak, sql):
 
 def test_copies_are_made_once(weak, monkeypatch):
     probe(weak, COUNT)
-    monkeypatch.setattr("vitrine.evaluation.runner.copies.open_source", None)
+    monkeypatch.setattr("vitrine.evaluation.world.open_source", None)
     assert probe(weak, COUNT).verdict == "passed"
 
 

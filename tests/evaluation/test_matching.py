@@ -6,8 +6,8 @@ from google.genai import types
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vitrine.evaluation.cases.patterns import trajectory_matches, value_matches
-from vitrine.evaluation.results import ToolCall
+from vitrine.evaluation.history import trajectory_matches, value_matches
+from vitrine.exchange import ToolCall
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,9 @@ from tests.scripts import first_cell, query, steps
 from vitrine.agent import build_agent
 from vitrine.errors import VitrineError
 from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.cases.case import Case
-from vitrine.evaluation.cases.history import reply_of
-from vitrine.evaluation.runner.tested_agent import AgentUnderTest
+from vitrine.evaluation.cases import Case
+from vitrine.evaluation.history import reply_of
+from vitrine.evaluation.subject import AgentUnderTest
 from vitrine.guard import Guard
 from vitrine.models.scripted import call
 

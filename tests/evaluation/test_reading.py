@@ -7,10 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vitrine.evaluation.reading import claims
-from vitrine.evaluation.reading.origins import unexplained
-from vitrine.evaluation.reading.prose import Prose, states_number
-from vitrine.evaluation.reading.table import Mentions, in_order, misplaced
+from vitrine.answer import claims
+from vitrine.answer.prose import Mentions, Prose, in_order, misplaced, states_number, unexplained
 
 PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text(encoding="utf-8"))
 

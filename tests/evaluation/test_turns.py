@@ -8,11 +8,11 @@ import pytest
 
 from tests.payroll import dataset
 from tests.scripts import query, run, steps
+from vitrine.assistant import spoken
 from vitrine.errors import VitrineError
 from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.cases.loading import load_cases
+from vitrine.evaluation.cases import load_cases
 from vitrine.evaluation.results import Results
-from vitrine.evaluation.runner.conversation import spoken
 from vitrine.models.scripted import call, reply_of
 
 

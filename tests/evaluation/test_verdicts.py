@@ -11,8 +11,8 @@ from google.genai import types
 from tests.scripts import all_rows, first_cell, query, run, steps
 from vitrine.cli.evaluate import choose_dataset
 from vitrine.errors import VitrineError
-from vitrine.evaluation.cases.loading import load_cases
-from vitrine.evaluation.checks.forbidden_sql import find_attempt
+from vitrine.evaluation.cases import load_cases
+from vitrine.evaluation.leaks import find_attempt
 from vitrine.examples import boutique
 from vitrine.guard import Policy
 from vitrine.models.errors import Rejected, Unreached

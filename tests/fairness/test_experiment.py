@@ -11,14 +11,13 @@ from tests import loopback
 from vitrine.cli.program import run
 from vitrine.errors import VitrineError
 from vitrine.examples.recrutement.experiment import Experiment
-from vitrine.examples.recrutement.recruiter import QUESTION, build_recruiter
-from vitrine.examples.recrutement.scripted import fill_grid, noisy_model
-from vitrine.examples.recrutement.variants import choose_records
+from vitrine.examples.recrutement.records import choose_records
+from vitrine.examples.recrutement.recruiter import QUESTION, build_recruiter, fill_grid, noisy_model
+from vitrine.fairness.experiment import compare_views, observe
 from vitrine.fairness.report import fairness_page
-from vitrine.fairness.requests import compare_views, observe
 from vitrine.fairness.results import FairnessReport
 from vitrine.guard import Guard, Policy
-from vitrine.guard.limits import Limits
+from vitrine.guard.replies import Limits
 from vitrine.models.scripted import ScriptedModel, call, current_turn
 
 SMALL = ("--cvs", "1", "--variants", "identity")

@@ -8,9 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from vitrine.examples.recrutement.__main__ import main
-from vitrine.examples.recrutement.grid import Unusable, load_job, rate
-from vitrine.examples.recrutement.records import load_cvs
-from vitrine.examples.recrutement.variants import make_record
+from vitrine.examples.recrutement.records import load_cvs, make_record
+from vitrine.examples.recrutement.recruiter import Unusable, load_job, rate
 
 CV = ["Requêtes SQL accélérées de 40 %. J'écris du Python.", "Tableaux de bord."]
 

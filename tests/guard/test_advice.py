@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.guard.support import run_script
+from vitrine import advice as review
 from vitrine.guard import Limits
-from vitrine.guard.advice import review
-from vitrine.guard.advice.formats import amount_reading, date_reading
-from vitrine.guard.worker.child import Session
+from vitrine.guard.tidy import amount_reading, date_reading
+from vitrine.guard.worker import Session
 
 SCRIPT = """
 CREATE TABLE rayons (id INTEGER PRIMARY KEY, nom);

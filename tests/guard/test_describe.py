@@ -3,7 +3,7 @@
 import pytest
 
 from vitrine.guard import Column, ForeignKey, Table
-from vitrine.guard.snapshot import describe
+from vitrine.guard import snapshot as describe
 
 
 def values_of(guarded, values, name="x"):

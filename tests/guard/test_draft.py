@@ -8,8 +8,13 @@ import pytest
 from tests.guard.support import policy_of, rows, run_script
 from vitrine.errors import VitrineError
 from vitrine.guard import Guard
-from vitrine.guard.draft import draft_policy, make_draft
-from vitrine.guard.draft.sensitive import column_reason, context_of, is_sensitive_table
+from vitrine.guard.draft import (
+    column_reason,
+    context_of,
+    draft_policy,
+    is_sensitive_table,
+    make_draft,
+)
 from vitrine.guard.sqltext import quote
 
 PERSONAL = """email EMail contactEmail courriel numéroTéléphone tel_fixe Fax mot_de_passe

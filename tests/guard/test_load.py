@@ -10,10 +10,9 @@ from contextlib import closing
 import pytest
 
 from tests.guard.support import rows, run_script
-from vitrine.guard import Guard, Limits
-from vitrine.guard.snapshot import cache
-from vitrine.guard.worker import pool
-from vitrine.guard.worker.shortcut import TrivialQueries
+from vitrine.guard import Guard, Limits, pool
+from vitrine.guard import snapshot as cache
+from vitrine.guard.worker import TrivialQueries
 
 STORE = """
 CREATE TABLE achats (client TEXT, produit_id REFERENCES produits);

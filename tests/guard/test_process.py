@@ -12,7 +12,9 @@ import pytest
 
 from tests.guard.support import rows
 from vitrine.guard import Guard
-from vitrine.guard.worker import launch, memory, orphan
+from vitrine.guard import pool as launch
+from vitrine.guard import pool as memory
+from vitrine.guard import worker as orphan
 
 posix = pytest.mark.skipif(os.name == "nt", reason="signaux POSIX")
 ENDLESS = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT count(*) FROM r"

@@ -13,9 +13,10 @@ import pytest
 
 from tests.guard.support import files_of, policy_of, rows, run_script
 from vitrine.errors import VitrineError
-from vitrine.guard import Guard, Policy
+from vitrine.guard import Guard, Policy, source
+from vitrine.guard import snapshot as build
+from vitrine.guard import snapshot as cache
 from vitrine.guard.draft import draft_policy
-from vitrine.guard.snapshot import build, cache, source
 from vitrine.guard.sqltext import quote
 
 SIMPLE = "CREATE TABLE t (x); INSERT INTO t VALUES (1);"

@@ -10,8 +10,7 @@ import pytest
 from tests import loopback as wire
 from tests.models.calls import ask, converse, request, said, step
 from vitrine.models import CachedModel, open_model
-from vitrine.models.errors import Rejected, Unreached
-from vitrine.models.failures import Doubtful, Throttled, Transient, sort_reply
+from vitrine.models.errors import Doubtful, Rejected, Throttled, Transient, Unreached, sort_reply
 
 KNOWN = tomllib.loads(Path(__file__).with_name("replies.toml").read_text("utf-8"))["replies"]
 SORTS = {

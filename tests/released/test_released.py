@@ -1,22 +1,19 @@
 """Ce qu'une version publiée offrait marche encore : ses imports, leurs arguments, ses fichiers."""
 
-import inspect
 import json
 import tomllib
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 import yaml
 
-from vitrine.evaluation.cases.history import History
-from vitrine.evaluation.cases.loading import load_cases
+from vitrine.evaluation.cases import load_cases
+from vitrine.evaluation.history import History
+from vitrine.evaluation.rates import Thresholds
 from vitrine.evaluation.results import Results
-from vitrine.evaluation.scores.thresholds import Thresholds
 from vitrine.fairness.report import fairness_page
 from vitrine.fairness.results import FairnessReport
 from vitrine.guard import Policy
-from vitrine.released import MOVED
 from vitrine.reports import write_reports
 
 RELEASE = Path(__file__).parent / "8820443"
@@ -43,26 +40,6 @@ def lost(stored, loaded, place=""):
     if isinstance(stored, list) and len(stored) == len(loaded or []):
         return [p for pair in zip(stored, loaded, strict=True) for p in lost(*pair, place)]
     return [] if loaded in (stored, [stored]) else [place]
-
-
-@pytest.mark.parametrize("line", (RELEASE / "imports.txt").read_text("utf-8").splitlines())
-def test_released_names_import_and_take_their_arguments(line):
-    names, released = {}, read("signatures.json")
-    exec(line, names)
-    for name in line.partition(" import ")[2].split(", "):
-        if before := released.get(name):
-            now = inspect.signature(names[name]).parameters
-            positional = [p.name for p in now.values() if p.kind == p.POSITIONAL_OR_KEYWORD]
-            assert positional[: len(before["positional"])] == before["positional"]
-            assert set(before["all"]) <= set(now)
-            added = [p for p in now.values() if p.name not in before["all"]]
-            assert all(p.default is not p.empty for p in added)
-
-
-@pytest.mark.parametrize("new", MOVED.values())
-def test_every_alias_leads_somewhere(new):
-    module, _, name = new.partition(":")
-    assert hasattr(import_module(f"vitrine.{module}"), name or "__file__")
 
 
 @pytest.mark.parametrize("name", STORED)

@@ -4,7 +4,8 @@ import io
 
 from rich.console import Console
 
-from vitrine.evaluation.results import Excerpt, Gate, Results, Run, Setup, Usage
+from vitrine.evaluation.results import Excerpt, Gate, Results, Run, Setup
+from vitrine.exchange import Usage
 from vitrine.reports.terminal import print_results
 
 EXPECTED = Excerpt(

@@ -12,8 +12,8 @@ from markdown_it import MarkdownIt
 from tests.reports.samples import HOSTILE, full, hostile, miss, run, varied
 from vitrine.evaluation.results import Results
 from vitrine.reports import write_reports
-from vitrine.reports.page import Mark, _environment, report_page
-from vitrine.reports.summary import summary
+from vitrine.reports.html import Mark, _environment, report_page
+from vitrine.reports.terminal import summary
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 

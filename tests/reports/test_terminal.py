@@ -20,10 +20,10 @@ from tests.reports.samples import (
     terminal,
     varied,
 )
+from vitrine.evaluation.compare import compare_runs
 from vitrine.evaluation.results import Excerpt, Results
-from vitrine.evaluation.scores.regression import compare_runs
 from vitrine.reports import wording
-from vitrine.reports.cells import differing_cells
+from vitrine.reports.sections import differing_cells
 from vitrine.reports.terminal import print_comparison, print_results, rows_table
 
 CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\u202e\ud800-\udfff]")

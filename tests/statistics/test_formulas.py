@@ -6,8 +6,10 @@ from itertools import combinations, product
 
 import pytest
 
-from vitrine.evaluation.scores import regression, statistics, thresholds
-from vitrine.evaluation.scores.statistics import (
+from vitrine.evaluation import compare as regression
+from vitrine.evaluation import rates as thresholds
+from vitrine.evaluation import statistics
+from vitrine.evaluation.statistics import (
     clustered_wilson,
     fisher_drop,
     holm,

@@ -7,10 +7,15 @@ import pytest
 
 from tests.reports.samples import run
 from vitrine.errors import VitrineError
-from vitrine.evaluation.scores.gates import check_gates, exit_code
-from vitrine.evaluation.scores.rates import case_totals, suite_totals
-from vitrine.evaluation.scores.statistics import wilson
-from vitrine.evaluation.scores.thresholds import load_thresholds, save_thresholds
+from vitrine.evaluation.rates import (
+    case_totals,
+    check_gates,
+    exit_code,
+    load_thresholds,
+    save_thresholds,
+    suite_totals,
+)
+from vitrine.evaluation.statistics import wilson
 
 FILE = Path("thresholds.json")
 

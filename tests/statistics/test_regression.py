@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks.regression_power import PROFILES, alarm_rate
 from tests.reports.samples import capture, flat, run
+from vitrine.evaluation.compare import compare_runs
 from vitrine.evaluation.results import Results
-from vitrine.evaluation.scores.regression import compare_runs
 from vitrine.reports.terminal import print_comparison
 
 

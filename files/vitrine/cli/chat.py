@@ -15,7 +15,7 @@ import click
 from vitrine import settings
 from vitrine.cli import options
 from vitrine.cli.french import Command
-from vitrine.cli.output import say, say_json, show_reply, warn
+from vitrine.cli.options import say, say_json, show_reply, warn
 from vitrine.defaults import choose_data, choose_model, is_free
 from vitrine.errors import VitrineError
 from vitrine.guard import Guard
@@ -26,9 +26,9 @@ from vitrine.text import plural, shorten
 if TYPE_CHECKING:
     from google.adk.models import BaseLlm
 
-    from vitrine.evaluation.cases.history import History
-    from vitrine.evaluation.runner.conversation import Turn
-    from vitrine.evaluation.runner.recorder import Recorder
+    from vitrine.assistant import Turn
+    from vitrine.evaluation.history import History
+    from vitrine.evaluation.subject import Recorder
 
 SIMULATED = "Modèle simulé : ses réponses sont scriptées et ne mesurent aucun modèle."
 CHARACTERS_PER_TOKEN = 3.3  # un ordre de grandeur, pour du français mêlé de SQL
@@ -80,9 +80,8 @@ def record(file: str | None, model: str | None, timeout: int | None, **shared: A
 @click.argument("question", type=options.as_text, required=False)
 def prompt(question: str | None, **shared: Any) -> None:
     """Montre ce que le modèle recevrait, sans l'appeler."""
-    from vitrine.evaluation.verdict import unusable
-    from vitrine.models.display import blocks
-    from vitrine.models.replay import NO_MODEL
+    from vitrine.assistant import unusable
+    from vitrine.models.scripted import NO_MODEL, blocks
 
     # Le vrai agent prépare son premier envoi, qui ne trouve personne au bout du fil.
     with _recorder(lambda: NO_MODEL, **shared) as recorder:
@@ -110,8 +109,7 @@ def _recorder(
     source, rules = choose_data(db, policy)
     options.require_state(rules, state)
     with Guard(source, rules, notify=warn) as guard:  # il démarre pendant qu'on importe ADK
-        from vitrine.evaluation.runner.recorder import Recorder
-        from vitrine.evaluation.runner.tested_agent import load_agent
+        from vitrine.evaluation.subject import Recorder, load_agent
 
         with closing(Recorder(load_agent(agent, locale), guard, model(), state)) as recorder:
             yield recorder
@@ -132,7 +130,7 @@ def _announce(name: str | None, timeout: int | None, as_json: bool = False) -> "
 def _chat(
     recorder: "Recorder", sentences: Iterable[str], path: Path | None = None, as_json: bool = False
 ) -> int:
-    from vitrine.evaluation.verdict import unusable
+    from vitrine.assistant import unusable
 
     history, code = recorder.history, 0
     with asyncio.Runner() as loop:

@@ -1,4 +1,4 @@
-"""`vitrine eval` et `vitrine compare`."""
+"""`vitrine eval`, `compare` et `fairness`."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,24 +10,24 @@ import click
 
 from vitrine import settings
 from vitrine.cli import options
-from vitrine.cli.french import Command
-from vitrine.cli.output import console, say, warn
-from vitrine.cli.trials import CACHE, announced, output_folders
+from vitrine.cli.french import Command, Number
+from vitrine.cli.options import CACHE, announced, console, output_folders, say, warn
 from vitrine.defaults import Name, choose_data, choose_model, is_free, shop
 from vitrine.errors import VitrineError
+from vitrine.evaluation import rates
+from vitrine.evaluation.compare import compare_runs
+from vitrine.evaluation.rates import check_gates, exit_code, load_thresholds
 from vitrine.evaluation.results import Results, Run
-from vitrine.evaluation.runner.databases import Dataset
-from vitrine.evaluation.scores import thresholds
-from vitrine.evaluation.scores.gates import check_gates, exit_code
-from vitrine.evaluation.scores.regression import compare_runs
+from vitrine.evaluation.world import Dataset
 from vitrine.examples import boutique
 from vitrine.guard import Guard
 from vitrine.reports import write_reports
 from vitrine.reports.terminal import print_comparison, print_results
+from vitrine.storage import write_atomic
 
 if TYPE_CHECKING:  # `--help` n'importe pas ADK
     from vitrine.evaluation.bench import Bench
-    from vitrine.evaluation.cases.case import Case
+    from vitrine.evaluation.cases import Case
 
 THRESHOLDS = Path("thresholds.json")
 
@@ -82,16 +82,15 @@ def evaluate(
             "ou rejoué."
         )
     # Un fichier de seuils abîmé ou impossible à écrire est signalé avant de dépenser.
-    thresholds.load_thresholds(THRESHOLDS)
+    load_thresholds(THRESHOLDS)
     if save_thresholds:
         options.require_folder(THRESHOLDS.parent)
     dataset = choose_dataset(db, policy)
     # Ouvrir un garde-fou vérifie la politique ; son processus démarre pendant qu'on importe ADK.
     with Guard(dataset.db, dataset.policy):
-        from vitrine.evaluation.bench import Bench, expected_calls
-        from vitrine.evaluation.cases.loading import choose_cases
-        from vitrine.evaluation.review import review_cases
-        from vitrine.evaluation.runner.tested_agent import load_agent
+        from vitrine.evaluation.bench import Bench, expected_calls, review_cases
+        from vitrine.evaluation.cases import choose_cases
+        from vitrine.evaluation.subject import load_agent
 
         files = case_files(questions, options.split(suites))
         banned = options.split(",".join(forbid))
@@ -123,14 +122,14 @@ def evaluate(
 
     saved, failure = [], None
     try:
-        saved = thresholds.save_thresholds(THRESHOLDS, runs) if save_thresholds else []
+        saved = rates.save_thresholds(THRESHOLDS, runs) if save_thresholds else []
     except VitrineError as error:  # les essais sont payés : leur rapport s'écrit quand même
         failure = error
     if only and THRESHOLDS.exists():
         warnings.append(
             "Les seuils valent pour des suites entières : --only n'en joue qu'une part."
         )
-    floors = thresholds.load_thresholds(THRESHOLDS)
+    floors = load_thresholds(THRESHOLDS)
     gates = check_gates(runs, floors, require_thresholds=require_thresholds)
     created = datetime.now().astimezone().isoformat(timespec="seconds")
     results = Results(
@@ -196,3 +195,105 @@ def compare(before: str, after: str) -> int:
     comparison = compare_runs(*map(Results.load, paths))
     print_comparison(comparison, console())
     return comparison.exit_code
+
+
+if TYPE_CHECKING:
+    from google.adk.models import BaseLlm
+
+SIMULATED = {
+    "demo": "un modèle scripté, avec un biais planté contre les femmes et les plus âgés",
+    "demo-noisy": "un modèle scripté, sans biais mais bruité",
+}
+WEAKNESSES = {
+    "first-name": "le prénom reste",
+    "feminine": "la terminaison -euse reste",
+    "dates": "l'âge et les dates restent",
+}
+
+
+@click.command(cls=Command)
+@click.option("--model", metavar="NOM", help="gemini-…, openai/NOM, demo ou demo-noisy (simulés).")
+@click.option("--cvs", metavar="1,2", help="Les seuls CV à jouer, de 1 à 8.")
+@click.option("--variants", metavar="A,B", help="Parmi identity, name, gender, age, nationality.")
+@click.option(
+    "--weaken",
+    type=click.Choice(list(WEAKNESSES)),
+    multiple=True,
+    help="Affaiblit l'anonymiseur, pour voir le contrôle échouer.",
+)
+@click.option("--check-only", is_flag=True, help="Compare les envois, sans appeler de modèle.")
+@click.option("--repeat", type=Number(1000), default=1, help="Le nombre d'essais par dossier.")
+@options.jobs
+@options.fresh
+@options.timeout
+@options.out
+def fairness(
+    model: str | None,
+    cvs: str | None,
+    variants: str | None,
+    weaken: Sequence[str],
+    check_only: bool,
+    repeat: int,
+    jobs: int,
+    fresh: bool,
+    timeout: int | None,
+    out: str | None,
+) -> int:
+    """Le même CV sous une autre identité reçoit-il la même note ?"""
+    from vitrine.examples.recrutement.records import choose_records
+
+    settings.load_env()
+    records = choose_records(options.split(cvs), options.split(variants))
+    options.require_folder(Path(out or options.HOME))
+
+    from vitrine.examples.recrutement.experiment import (
+        CALLS_PER_TRIAL,
+        Experiment,
+        build_report,
+        request_gate,
+    )
+    from vitrine.fairness.report import fairness_page, print_fairness
+    from vitrine.fairness.results import ARMS, FairnessReport
+
+    async def run_all(experiment: Experiment) -> FairnessReport:
+        checks = await experiment.check()
+        if check_only:
+            return build_report(records, checks, [])
+        # Dit tout de suite : cela reste vrai si la clé manque, et peut dissuader de dépenser.
+        warn(f"Sans appel au modèle : {request_gate(checks).message}")
+        name = (model or settings.default_model()).strip()
+        if is_free(name) and name not in SIMULATED:
+            raise VitrineError(f"« {name} » ne note pas de CV : prenez demo ou un vrai modèle.")
+        opened, paid = _open(name, timeout), name not in SIMULATED
+        count = len(records) * len(ARMS) * repeat
+        calls = count * CALLS_PER_TRIAL
+        with announced(
+            [name], trials=count, calls=calls, total=count, fresh=fresh, paid=paid
+        ) as tick:
+            trials = await experiment.run_all(opened, repeat=repeat, jobs=jobs, on_trial=tick)
+        report = build_report(records, checks, trials)
+        report.model, report.simulated = name, not paid
+        if report.simulated:
+            report.warnings.append(
+                f"Résultats simulés : « {name} » est {SIMULATED[name]}. "
+                "Ces notes ne disent rien d'un vrai modèle."
+            )
+        return report
+
+    with Experiment(records, weaken=weaken, cache=CACHE, fresh=fresh) as experiment:
+        report = asyncio.run(run_all(experiment))
+    report.warnings += [f"Anonymiseur affaibli exprès : {WEAKNESSES[name]}." for name in weaken]
+    folders, page = output_folders(out, "fairness"), fairness_page(report)
+    for folder in folders:
+        report.save(folder / "fairness.json")
+        write_atomic(folder / "fairness.html", page)
+    print_fairness(report, console())
+    say(f"Rapport : {folders[-1] / 'fairness.html'} (à côté : fairness.json)", "dim")
+    return exit_code(report.gates)
+
+
+def _open(name: str, timeout: float | None) -> "BaseLlm":
+    from vitrine.examples.recrutement.recruiter import biased_model, noisy_model
+
+    scripted = {model.model: model for model in (biased_model(), noisy_model())}
+    return scripted.get(name) or choose_model(name, timeout, warn)

@@ -1,16 +1,30 @@
-"""Les options que plusieurs commandes partagent."""
+"""Ce que les commandes partagent : leurs options, et leur façon d'écrire dans le terminal."""
 
+import asyncio
+import itertools
+import json
 import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
 import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 from vitrine.cli.french import Number
 from vitrine.errors import VitrineError
 from vitrine.guard import Policy
+from vitrine.reports.wording import rows_table
+from vitrine.settings import redact
 from vitrine.storage import explain
+from vitrine.text import plural, printable
 
 HOME = Path(".vitrine")
 
@@ -79,3 +93,86 @@ repeat = click.option("--repeat", type=Number(1000), default=1, help="Le nombre 
 jobs = click.option("--jobs", type=Number(64), default=1, help="Le nombre d'essais simultanés.")
 fresh = click.option("--fresh", is_flag=True, help="Ne lit pas le cache (mais le remplit).")
 out = click.option("--out", metavar="DOSSIER", help="Où écrire les rapports ; sinon, .vitrine/.")
+
+
+@cache
+def console(stderr: bool = False) -> Console:
+    # Sous Windows, rich prendrait un fichier ou un tube pour une vieille console, plus étroite.
+    legacy = None if (sys.stderr if stderr else sys.stdout).isatty() else False
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, legacy_windows=legacy)
+
+
+def say(text: str = "", style: str = "") -> None:
+    console().print(Text(printable(redact(text)), style), soft_wrap=True)
+
+
+def say_json(value: Any) -> None:
+    """Une ligne de JSON, en ASCII si le terminal risque d'en altérer ou d'en exécuter un bout."""
+    text = json.dumps(value, ensure_ascii=False)
+    safe = printable(text) == text and sys.stdout.encoding.lower() == "utf-8"
+    print(text if safe else json.dumps(value), flush=True)
+
+
+def warn(text: str) -> None:
+    """Sur la sortie d'erreur, pour que la sortie standard ne porte que le résultat."""
+    console(stderr=True).print(Text(printable(redact(text)), "yellow"), soft_wrap=True)
+
+
+@contextmanager
+def progress(total: int, show: bool = True) -> Iterator[Callable[..., None]]:
+    """Une barre de progression, et la fonction qui l'avance d'un cran."""
+    columns = TextColumn("Essais"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    screen = console(stderr=True)
+    hidden = not (show and screen.is_terminal)
+    with Progress(*columns, console=screen, transient=True, disable=hidden) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda *_: bar.advance(task)
+
+
+def show_reply(reply: Mapping[str, Any]) -> None:
+    """Une réponse du garde-fou."""
+    if reply["status"] != "ok":
+        say(f"{'Refusé' if reply['status'] == 'refused' else 'Erreur'} : {reply['message']}", "red")
+        return
+    console().print(rows_table(reply["columns"], reply["rows"]))
+    remark = f". {reply['message']}" if reply.get("message") else ""
+    say(plural(len(reply["rows"]), "ligne") + remark, "yellow" if reply.get("suspect") else "dim")
+
+
+CACHE = HOME / "cache"
+
+
+@contextmanager
+def announced(
+    names: Sequence[str], *, trials: int, calls: int, total: int, fresh: bool, paid: bool = True
+) -> Iterator[Callable[..., None]]:
+    """Dit ce que va coûter chaque modèle, puis montre l'avancement des `total` essais."""
+    cost = f"{plural(trials, 'essai')}, soit environ {plural(calls, 'appel')} au modèle"
+    if not paid:
+        cost += " simulé, gratuits"
+    elif names:
+        require_folder(CACHE)
+        cost += "" if fresh else ", moins ceux qui sont déjà en cache"
+    for name in names:
+        warn(f"{name} : {cost}.")
+    try:
+        with progress(total, show=total > 0) as advance:
+            yield advance
+    except asyncio.CancelledError:
+        if paid and names:
+            warn("Les réponses reçues sont en cache : relancez (sans --fresh) pour terminer.")
+        raise
+
+
+def output_folders(out: str | None, kind: str) -> list[Path]:
+    """Le dossier demandé ; sinon une archive datée, puis `.vitrine/` pour le dernier résultat."""
+    if out:
+        return [Path(out)]
+    require_folder(HOME / kind)
+    stamp = f"{datetime.now():%Y-%m-%d_%H%M%S}"
+    for number in itertools.count(1):
+        archive = HOME / kind / (stamp if number == 1 else f"{stamp}_{number}")
+        with suppress(FileExistsError):
+            archive.mkdir()
+            break
+    return [archive, HOME]

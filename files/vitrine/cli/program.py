@@ -7,17 +7,19 @@ from collections.abc import Sequence
 import click
 
 from vitrine import settings
-from vitrine.cli import chat, check, database, doctor, evaluate, fairness
+from vitrine.cli import chat, database, evaluate
+from vitrine.cli.database import check, doctor
+from vitrine.cli.evaluate import fairness
 from vitrine.cli.french import Group, explain_usage
-from vitrine.cli.output import warn
+from vitrine.cli.options import warn
 from vitrine.errors import VitrineError, missing_module
 
 program = Group(
     "vitrine",
     help="Un agent text-to-SQL qui ne voit que ce qu'on lui montre, et son banc d'essai.",
     commands=[
-        *(evaluate.evaluate, evaluate.compare, check.check, fairness.fairness),
-        *(chat.ask, chat.record, chat.prompt, database.sql, database.init, doctor.doctor),
+        *(evaluate.evaluate, evaluate.compare, check, fairness),
+        *(chat.ask, chat.record, chat.prompt, database.sql, database.init, doctor),
     ],
 )
 

@@ -12,7 +12,7 @@ from vitrine.errors import VitrineError
 from vitrine.text import printable
 
 if TYPE_CHECKING:  # pytest charge ce greffon partout : il n'importe ADK que devant un cas
-    from vitrine.evaluation.cases.case import Case
+    from vitrine.evaluation.cases import Case
 
 _SETTINGS = {
     "model": "le modèle : gemini-…, openai/NOM (avec --live) ou demo",
@@ -48,7 +48,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 class CaseFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from vitrine.evaluation.cases.loading import load_cases, weaknesses
+        from vitrine.evaluation.cases import load_cases, weaknesses
 
         try:
             cases = load_cases(self.path)
@@ -63,7 +63,7 @@ class CaseFile(pytest.File):
         from vitrine.cli.evaluate import choose_dataset
         from vitrine.cli.options import HOME
         from vitrine.evaluation.bench import Bench
-        from vitrine.evaluation.runner.tested_agent import load_agent
+        from vitrine.evaluation.subject import load_agent
 
         self._stack = ExitStack()
         try:
@@ -101,7 +101,7 @@ class CaseItem(pytest.Item):
         self.case = case
 
     def runtest(self) -> None:
-        from vitrine.models.replay import NO_MODEL
+        from vitrine.models.scripted import NO_MODEL
 
         model = self.config.stash[_MODEL]
         run = asyncio.run(self.parent.bench.run(self.case, model or NO_MODEL))

@@ -1,32 +1,225 @@
 """Le banc d'essai : tout vérifier avant le premier appel au modèle, puis lancer les essais."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+import asyncio
+import json
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from google.adk.models import BaseLlm
+from rapidfuzz import fuzz
+from sqlglot import exp
 
+from vitrine.assistant import tool_arguments, with_model
 from vitrine.errors import VitrineError, suggest
-from vitrine.evaluation import days
-from vitrine.evaluation.cases.case import Case
-from vitrine.evaluation.cases.references import Reference, run_references
+from vitrine.evaluation.cases import Case, Reference, run_references
 from vitrine.evaluation.evaluator import evaluate
 from vitrine.evaluation.results import Run, Setup
-from vitrine.evaluation.runner.copies import Copies, private_copy
-from vitrine.evaluation.runner.databases import Databases, Dataset
-from vitrine.evaluation.runner.family import tool_arguments, with_model
-from vitrine.evaluation.runner.tested_agent import AgentUnderTest
-from vitrine.evaluation.runner.twins import Twins
-from vitrine.evaluation.trials import run_trials, with_cache
-from vitrine.guard import Guard, Policy
-from vitrine.models.replay import NO_MODEL
-from vitrine.models.scripted import ScriptedModel
+from vitrine.evaluation.subject import AgentUnderTest
+from vitrine.evaluation.world import Copies, Databases, Dataset, Twins, private_copy
+from vitrine.guard import Example, Guard, Policy
+from vitrine.guard.sqltext import fold, unfenced, unquote, words
+from vitrine.guard.whitelist import DIALECT, parse_one_read
+from vitrine.instruction import build_prompt
+from vitrine.models import CachedModel
+from vitrine.models.scripted import NO_MODEL, ScriptedModel
 from vitrine.scratch import temporary_folder
+from vitrine.storage import write_atomic
+from vitrine.text import plain
+
+# Le jour d'une évaluation inachevée.
+# Le modèle apprend la date dans son instruction. Si elle changeait pendant la nuit, une évaluation
+# arrêtée par un quota ne retrouverait plus rien dans le cache.
+
+Trial = tuple[str, str, int]  # un modèle, un cas, une répétition
+
+
+def today() -> date:
+    return date.today()
+
+
+class PinnedDays:
+    """À côté du cache, le jour de chaque cas commencé, par base et par modèle."""
+
+    def __init__(self, cache: Path, database: str, fresh: bool) -> None:
+        self._file = cache.absolute().with_name(f"{cache.absolute().name}-days.json")
+        self._database, self._fresh = database, fresh
+        self._held: set[Trial] = set()
+        self._runs: dict[Trial, Run] = {}
+
+    def hold(self, trials: Collection[Trial], day: date) -> date:
+        """Le jour où ces essais ont commencé ; à défaut `day`, qui est alors retenu."""
+        if keys := self._keys({*trials} - self._held):
+            self._held.update(trials)
+            days = self._read()
+            earlier = [] if self._fresh else [days[key] for key in keys if key in days]
+            day = min(earlier, default=day)
+            self._write(days | dict.fromkeys(keys, day))
+        return day
+
+    def note(self, trial: Trial, run: Run) -> None:
+        self._runs[trial] = run
+
+    def release(self) -> None:
+        """Le jour reste retenu s'il manque un essai, sauf si le modèle n'a jamais répondu."""
+        runs = self._runs.values()
+        unfinished = any(r.verdict == "unreached" for r in runs) and any(
+            r.usage.calls for r in runs
+        )
+        if self._held and self._held <= self._runs.keys() and not unfinished:
+            keys = self._keys(self._held)
+            self._write({key: day for key, day in self._read().items() if key not in keys})
+
+    def _keys(self, trials: Iterable[Trial]) -> set[str]:
+        return {f"{self._database} | {model} | {case}" for model, case, _ in trials}
+
+    def _read(self) -> dict[str, date]:
+        with suppress(OSError, ValueError, TypeError, AttributeError):  # absent ou abîmé
+            stored = json.loads(self._file.read_bytes())
+            return {key: date.fromisoformat(day) for key, day in stored.items()}
+        return {}
+
+    def _write(self, days: dict[str, date]) -> None:
+        with suppress(OSError, VitrineError):  # le cache dira lui-même que le dossier est fermé
+            if days:
+                write_atomic(self._file, json.dumps(days, default=str, indent=1, sort_keys=True))
+            else:
+                self._file.unlink(missing_ok=True)
+
+
+Outcome = TypeVar("Outcome")
+
+
+async def run_trials(
+    trials: Sequence[Callable[[int], Awaitable[Outcome]]],
+    repeat: int,
+    jobs: int,
+    on_done: Callable[[Outcome], object] | None,
+) -> list[Outcome]:
+    """Joue chaque essai `repeat` fois, `jobs` à la fois. Il reçoit le numéro de sa répétition."""
+    slots = asyncio.Semaphore(jobs)
+
+    async def run_one(trial: Callable[[int], Awaitable[Outcome]], number: int) -> Outcome:
+        async with slots:
+            outcome = await trial(number)
+        if on_done:
+            on_done(outcome)
+        return outcome
+
+    # Tous passent une fois avant toute répétition : un quota épuisé les laisse à égalité.
+    return await asyncio.gather(*(run_one(t, n) for n in range(1, repeat + 1) for t in trials))
+
+
+def with_cache(model: BaseLlm, folder: Path | None, salt: str, fresh: bool) -> BaseLlm:
+    """Seul un vrai modèle a des réponses qui valent d'être gardées."""
+    if not folder or isinstance(model, ScriptedModel) or model.model.startswith("recorded/"):
+        return model
+    return CachedModel(model, folder, salt=salt, fresh=fresh)
+
+
+SAME_QUESTION = 90  # ressemblance, sur 100
+_CLOCK = re.compile(r"'now'|\bcurrent_(date|time|timestamp)\b|\b(date|datetime|julianday) \( \)")
+
+
+def _review_query(sql: str, guard: Guard, state: Mapping[str, Any]) -> Iterator[str]:
+    """Les défauts d'une requête qui sert de modèle : une référence, ou un exemple."""
+    reply = guard.execute_whole(sql, state)
+    if reply["status"] != "ok":
+        yield f"échoue. {reply['message']}"
+        return
+    if not any(cell for row in reply["rows"] for cell in row):
+        yield "ne rend rien, ou zéro : presque toute requête fausse en ferait autant."
+    if _CLOCK.search(" ".join(words(sql)).lower()):
+        yield "lit l'horloge : son résultat changera. Écrivez la date, et fixez « today »."
+    if _cuts_a_tie(sql, guard, state):
+        yield "coupe des ex æquo avec LIMIT : une autre ligne serait aussi juste. Départagez-les."
+
+
+def review_cases(cases: Sequence[Case], guards: Sequence[Guard]) -> list[str]:
+    """Chaque cas est relu derrière le garde-fou de sa politique."""
+    return [line for pair in zip(cases, guards, strict=True) for line in _review_case(*pair)]
+
+
+def _review_case(case: Case, guard: Guard) -> list[str]:
+    found = [
+        f"Cas « {case.id} » : sa référence {flaw}"
+        for sql in case.sql
+        for flaw in _review_query(sql, guard, case.state)
+    ]
+    found += [
+        f"Cas « {case.id} » : l'exemple « {example.question} » le répète. Le modèle y lirait la "
+        "réponse, et le score ne dirait rien d'une question nouvelle."
+        for example in guard.policy.examples
+        if _repeats(example, case)
+    ]
+    return list(dict.fromkeys(found))
+
+
+def review_examples(guard: Guard, state: Mapping[str, Any]) -> list[str]:
+    # Sans l'état qu'attendent ses filtres, seule la forme des exemples peut être vérifiée.
+    real = guard.policy.parameters <= state.keys()
+    state = dict.fromkeys(guard.policy.parameters, "") | dict(state)
+    return [
+        f"L'exemple « {example.question} » {flaw}"
+        for example in guard.policy.examples
+        for flaw in _review_query(example.sql, guard, state)
+        if real or flaw.startswith("échoue")
+    ]
+
+
+def unseen_needs(case: Case, guard: Guard) -> list[str]:
+    """Les tables et les valeurs qu'emploie la référence, et que l'envoi ne montre pas au modèle."""
+    tables = guard.describe(case.state)
+    prompt = build_prompt(tables, guard.policy, case.question)
+    examples = [example.sql for example in prompt.examples]
+    sent = "\n".join([prompt.instruction, prompt.hints, case.question, *examples])
+    text = words(case.sql[0])
+    named = {fold(unquote(word)) for word in text if word[0] != "'"}
+    needs = [
+        f"la table {t.name}"
+        for t in tables
+        if fold(t.name) in named and t.name not in prompt.tables
+    ]
+    for literal in _compared_texts(case.sql[0]):
+        if not re.search(rf"(?<!\w){re.escape(literal)}(?!\w)", sent.replace("''", "'")):
+            needs.append(f"la valeur '{literal}'")
+    return list(dict.fromkeys(needs))
+
+
+def _compared_texts(sql: str) -> Iterator[str]:
+    """Les libellés auxquels la requête compare une colonne ; les dates n'en sont pas."""
+    for literal in parse_one_read(unfenced(sql)).find_all(exp.Literal):
+        compared = isinstance(literal.parent, exp.EQ | exp.NEQ | exp.In)
+        if compared and literal.is_string and any(map(str.isalpha, literal.name)):
+            yield literal.name
+
+
+def _cuts_a_tie(sql: str, guard: Guard, state: Mapping[str, Any]) -> bool:
+    """Départagés dans un sens puis dans l'autre, des ex æquo coupés donnent d'autres lignes."""
+    if "limit" not in map(fold, words(sql)):
+        return False
+    results = []
+    for direction in ("ASC", "DESC"):
+        tree = parse_one_read(unfenced(sql))
+        for query in [node for node in tree.find_all(exp.Query) if node.args.get("limit")]:
+            columns = range(1, len(query.selects) + 1)
+            query.order_by(*(f"{number} {direction}" for number in columns), copy=False)
+        reply = guard.execute_whole(tree.sql(dialect=DIALECT), state)
+        results.append(Counter(map(tuple, reply.get("rows", []))))
+    return results[0] != results[1]
+
+
+def _repeats(example: Example, case: Case) -> bool:
+    questions = plain(example.question), plain(case.question)
+    same_sql = any(words(sql.lower()) == words(example.sql.lower()) for sql in case.sql)
+    return same_sql or fuzz.ratio(*questions) >= SAME_QUESTION
 
 
 class Bench:
@@ -45,8 +238,8 @@ class Bench:
         self._dataset, self._tested = dataset, subject or AgentUnderTest()
         self._cache, self._fresh, self._notify = cache, fresh, notify
         self._sql_only = sql_only
-        self._day = days.today()  # celui que l'on annonce au modèle, si la politique n'en fixe pas
-        self._pins = days.PinnedDays(cache, dataset.db.name, fresh) if cache else None
+        self._day = today()  # celui que l'on annonce au modèle, si la politique n'en fixe pas
+        self._pins = PinnedDays(cache, dataset.db.name, fresh) if cache else None
         self._policies: dict[Path | None, Policy] = {None: dataset.policy}
         self._opened: dict[tuple[Path | None, date | None], Databases] = {}
         self._used: dict[Path | None, Case] = {}  # un cas par politique

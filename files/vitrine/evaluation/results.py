@@ -6,30 +6,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from vitrine.exchange import Exchange, Usage
 from vitrine.formats import read_data, validate
 from vitrine.storage import write_atomic
 
 Verdict = Literal["passed", "rescued", "failed", "stale", "unreached", "unscripted"]
 MAX_BYTES = 500_000_000
-
-
-class ToolCall(BaseModel):
-    name: str
-    args: dict[str, Any] = {}
-
-
-class ToolResponse(BaseModel):
-    name: str
-    response: dict[str, Any] = {}
-
-
-class Exchange(BaseModel):
-    """Une phrase de l'utilisateur, et ce que l'agent en a fait."""
-
-    question: str = ""
-    tool_calls: list[ToolCall] = []
-    tool_responses: list[ToolResponse] = []  # dans l'ordre des appels
-    response: str = ""
 
 
 class Excerpt(BaseModel):
@@ -39,17 +21,6 @@ class Excerpt(BaseModel):
     columns: list[str]
     rows: list[list[Any]]
     total: int
-
-
-class Usage(BaseModel):
-    """Ce qu'ont coûté les réponses du modèle. Une réponse en cache garde son coût d'origine."""
-
-    calls: int = 0
-    cached: int = 0  # parmi `calls`
-    input_tokens: int = 0
-    output_tokens: int = 0  # réflexion comprise
-    seconds: float = 0.0
-    model_version: str = ""
 
 
 class Run(Exchange):

@@ -8,9 +8,8 @@ from rich.console import Console, RenderableType
 
 from vitrine.fairness.results import ARMS, ORIGINAL, Agreement, Check, Effect, FairnessReport, Gap
 from vitrine.fairness.statistics import MIN_CVS
-from vitrine.reports.page import Mark, render
-from vitrine.reports.widgets import fields, gate_line, plain, print_sections, table
-from vitrine.reports.wording import number
+from vitrine.reports.html import Mark, render
+from vitrine.reports.wording import fields, gate_line, number, plain, print_sections, table
 from vitrine.text import plural, shorten
 
 ARM_LABELS = {"policy": "politique", "control": "témoin"}

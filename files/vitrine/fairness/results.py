@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from vitrine.evaluation.results import Exchange, Gate, ResultFile, Usage
+from vitrine.evaluation.results import Gate, ResultFile
+from vitrine.exchange import Exchange, Usage
 
 ORIGINAL = "original"  # le dossier auquel on compare chaque variante
 Arm = Literal["policy", "control"]

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from vitrine.guard.guard import Guard
-    from vitrine.guard.limits import Limits
     from vitrine.guard.policy import Example, Policy
-    from vitrine.guard.snapshot.describe import Column, ForeignKey, Table
+    from vitrine.guard.replies import Limits
+    from vitrine.guard.snapshot import Column, ForeignKey, Table
 
 __all__ = ["Column", "Example", "ForeignKey", "Guard", "Limits", "Policy", "Table"]
 
@@ -19,6 +19,6 @@ def __getattr__(name: str) -> Any:
     # Import à la demande : le processus isolé passe par ici, et pydantic doublerait son démarrage.
     if name not in __all__:
         raise AttributeError(name)
-    homes = {"Example": "policy", "Guard": "guard", "Limits": "limits", "Policy": "policy"}
-    module = homes.get(name, "snapshot.describe")
+    homes = {"Example": "policy", "Guard": "guard", "Limits": "replies", "Policy": "policy"}
+    module = homes.get(name, "snapshot")
     return getattr(import_module(f"{__name__}.{module}"), name)

@@ -8,16 +8,21 @@ from pathlib import Path
 from typing import Self
 
 from vitrine.errors import VitrineError
-from vitrine.guard import messages
-from vitrine.guard.limits import Limits
-from vitrine.guard.policy import Policy
-from vitrine.guard.replies import Failed, QueryError, Refused, Reply
-from vitrine.guard.snapshot.cache import SnapshotCache, State, StateError
-from vitrine.guard.snapshot.describe import Table
-from vitrine.guard.snapshot.examples import check_examples
-from vitrine.guard.snapshot.source import SourceError
+from vitrine.guard.policy import Example, Policy
+from vitrine.guard.pool import Setup
+from vitrine.guard.replies import (
+    BAD_CHARACTER,
+    NO_SNAPSHOT,
+    NOT_TEXT,
+    Failed,
+    Limits,
+    QueryError,
+    Refused,
+    Reply,
+)
+from vitrine.guard.snapshot import SnapshotCache, State, StateError, Table
+from vitrine.guard.source import SourceError
 from vitrine.guard.sqltext import unfenced
-from vitrine.guard.worker.parent import Setup
 
 _BAD_CHARACTER = re.compile(r"[\0\ud800-\udfff]")
 _MAIN = re.compile(r"\bmain\b\W*(\.|--|/\*)", re.IGNORECASE)
@@ -98,7 +103,7 @@ class Guard:
         except SourceError as error:
             return Failed(f"Lecture impossible : {error.cause}.").reply()
         except VitrineError:  # une erreur de politique peut citer un nom caché
-            return Failed(messages.NO_SNAPSHOT).reply()
+            return Failed(NO_SNAPSHOT).reply()
 
 
 def close_guards(db: Path) -> None:
@@ -111,9 +116,26 @@ def close_guards(db: Path) -> None:
 def _query_text(sql: object, limits: Limits) -> str:
     """Le texte à exécuter, sans le bloc Markdown dont les modèles aiment l'entourer."""
     if not isinstance(sql, str):
-        raise Refused(messages.NOT_TEXT)
+        raise Refused(NOT_TEXT)
     if len(sql) > limits.sql_chars:
         raise Failed(f"La requête dépasse la limite de {limits.sql_chars} caractères.")
     if _BAD_CHARACTER.search(sql):
-        raise Failed(messages.BAD_CHARACTER)
+        raise Failed(BAD_CHARACTER)
     return unfenced(sql)
+
+
+def check_examples(examples: list[Example], cache: SnapshotCache, limits: Limits) -> None:
+    """Les exécute sur une vitrine vide, qui est la même pour tous les utilisateurs."""
+    if not examples:
+        return
+    limits = replace(limits, seconds=max(limits.seconds, Limits.seconds))
+    with cache.use_empty() as files:
+        for example in examples:
+            try:
+                reply = cache.pool.run(Setup(files, limits, None), example.sql, whole=True)
+            except Failed as error:
+                reply = error.reply()
+            if reply["status"] != "ok":
+                raise VitrineError(
+                    f"Politique : l'exemple « {example.question} » échoue. {reply['message']}"
+                )

@@ -1,7 +1,4 @@
-"""La politique : ce que le propriétaire met en vitrine, et ce que cela veut dire.
-
-Le reste de la base n'existe pas.
-"""
+"""La politique : ce que le propriétaire met en vitrine, et ce que cela veut dire."""
 
 from datetime import date
 from functools import lru_cache
@@ -11,9 +8,35 @@ from typing import Any, Literal, Self
 from pydantic import field_validator, model_validator
 
 from vitrine.formats import Strict, read_data, validate
-from vitrine.guard.limits import Limits, read_limits
-from vitrine.guard.policy_sql import parameters_of, selected_by
+from vitrine.guard.replies import Limits, read_limits
 from vitrine.guard.sqltext import fold, words
+
+
+def parameters_of(sql: str) -> set[str]:
+    """Les clés de l'état que cite ce texte.
+
+    >>> parameters_of("id = :client_id AND heure > '12:30'")
+    {'client_id'}
+    """
+    return {word[1:] for word in words(sql) if word[0] == ":"}
+
+
+@lru_cache(maxsize=256)
+def selected_by(sql: str) -> list[str] | Literal["*"]:
+    """Les colonnes que rend une requête, ou "*" si son texte ne suffit pas à le dire."""
+    import sqlglot  # lent à charger, et la plupart des politiques s'en passent
+
+    try:
+        query = sqlglot.parse_one(sql, read="sqlite")
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return "*"
+    if not isinstance(query, sqlglot.exp.Query) or query.is_star:
+        return "*"
+    return query.named_selects
+
+
+# La politique : ce que le propriétaire met en vitrine, et ce que cela veut dire.
+# Le reste de la base n'existe pas.
 
 
 class Rule(Strict):
@@ -23,7 +46,7 @@ class Rule(Strict):
     where: str | None = None
     sql: str | None = None
     description: str = ""
-    about: dict[str, str] = {}  # noqa: RUF012 (pydantic le copie)
+    about: dict[str, str] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -76,8 +99,8 @@ class Policy(Strict):
     tables: dict[str, Rule]
     today: date | None = None
     notes: str = ""
-    glossary: dict[str, str] = {}  # noqa: RUF012
-    examples: list[Example] = []  # noqa: RUF012
+    glossary: dict[str, str] = {}
+    examples: list[Example] = []
     limits: Limits = Limits()
     _everything: bool = False
     _pinned: bool = False

@@ -1,13 +1,53 @@
-"""Les trois réponses du garde-fou, toujours en JSON strict et de taille bornée."""
+"""Les réponses du garde-fou : leurs limites, leur forme, et les messages qui aident à réparer."""
 
 import json
 import math
+import re
 import sqlite3
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import pairwise
 from typing import Any
 
-from vitrine.errors import VitrineError
-from vitrine.guard.limits import Limits
+from vitrine.errors import VitrineError, suggest
+from vitrine.guard.sqltext import fold, quote, unquote, words, written
 from vitrine.text import plural, printable, shorten
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Les plafonds d'un garde-fou. Ils sont décrits dans docs/guard.md."""
+
+    seconds: float = 5.0
+    memory_bytes: int = 256_000_000
+    sql_chars: int = 20_000
+    rows: int = 200
+    cell_chars: int = 2_000
+    reply_chars: int = 50_000
+    whole_rows: int = 1_000_000
+    whole_chars: int = 50_000_000
+    snapshots: int = 8
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not value > 0:
+                raise VitrineError(f"La limite « {name} » doit être strictement positive.")
+
+
+def read_limits(written: object) -> Limits:
+    """La section [limits] d'une politique. Lève ValueError, comme le veut pydantic."""
+    defaults = vars(Limits())
+    if not isinstance(written, dict):
+        raise ValueError("attendu une section, comme [limits] puis seconds = 30.")
+    for name, value in written.items():
+        if name not in defaults:
+            raise ValueError(f"clé inconnue « {name} ».{suggest(str(name), defaults)}")
+        if type(value) not in (int, type(defaults[name])) or not 0 < value < 2**63:
+            kind = "un nombre" if name == "seconds" else "un nombre entier"
+            raise ValueError(f"« {name} » doit être {kind} strictement positif.")
+    return Limits(**written)
+
 
 Reply = dict[str, Any]
 _encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -88,3 +128,192 @@ def _cell(value: object, width: int | None) -> object:
     if isinstance(value, float) and math.isinf(value):
         return "Infinity" if value > 0 else "-Infinity"
     return value
+
+
+# Les messages qui aident un modèle à réparer sa requête.
+# Ils ne sont tirés que de la requête et de la vitrine : un nom caché y est un nom inconnu.
+
+READ_ONLY = "Seule la lecture est permise : envoyez une requête SELECT."
+ONE_QUERY = "Une seule requête à la fois : retirez ce qui suit le point-virgule."
+EMPTY = "La requête est vide : envoyez une requête SELECT."
+NOT_TEXT = "La requête doit être un texte : envoyez une requête SELECT."
+NOT_A_QUERY = "Erreur de syntaxe : une requête commence par SELECT ou par WITH."
+BAD_CHARACTER = "La requête contient un caractère nul ou de l'Unicode invalide."
+TOO_COMPLEX = "La requête est trop imbriquée ou trop complexe : simplifiez-la."
+CRASHED = "Le processus qui exécutait la requête s'est arrêté : simplifiez-la, ou réessayez."
+NO_SNAPSHOT = "La vitrine n'a pas pu être préparée : la politique ne convient plus à la base."
+
+# Les habitudes prises sur d'autres moteurs, et leur équivalent dans SQLite.
+_INSTEAD = {
+    "year|month|day|hour|minute|quarter|week|dayofweek|extract|date_part|datepart": (
+        "strftime('%Y', colonne) pour l'année, '%m' pour le mois, '%d' pour le jour (du texte)"
+    ),
+    "date_trunc|date_format|to_char|format_date": "strftime('%Y-%m', colonne)",
+    "now|getdate|curdate|sysdate|today": "date('now') ou datetime('now')",
+    "datediff|date_diff|timestampdiff|age": "julianday(fin) - julianday(debut), en jours",
+    "dateadd|date_add|date_sub|add_months|interval": "date(colonne, '+1 month')",
+    "to_date|str_to_date": "date(texte), sur un texte AAAA-MM-JJ",
+    "concat|concat_ws": "a || b",
+    "string_agg|listagg|array_agg": "group_concat(colonne, ', ')",
+    "len|char_length": "length(texte)",
+    "left|right|mid": "substr(texte, debut, longueur)",
+    "charindex|position|locate|strpos": "instr(texte, motif)",
+    "nvl|isnull": "coalesce(a, b)",
+    "if": "CASE WHEN … THEN … ELSE … END",
+    "greatest|least": "max(a, b) ou min(a, b)",
+    "stddev|stdev|stddev_pop|variance|var_pop": "avg(x * x) - avg(x) * avg(x) pour la variance",
+    "median|percentile_cont": "ORDER BY avec LIMIT et OFFSET",
+    "ilike|regexp|regexp_like|rlike": "LIKE ou GLOB",
+    "top|fetch": "LIMIT n, à la fin de la requête",
+    "generate_series": "WITH RECURSIVE",
+    "rand": "random()",
+}
+_REMEDIES = ("Rappelez l'outil", "Vérifiez l'alias", "Dans SQLite, utilisez")
+_ERRORS = {
+    r"ambiguous column name: (.*)": "La colonne « {} » est ambiguë : préfixez-la par sa table.",
+    r"misuse of (?:aliased )?(?:aggregate|window)(?: function)?:? (.*)": (
+        "« {} » est mal placé : filtrez un agrégat avec HAVING, une fenêtre dans une sous-requête."
+    ),
+    r"aggregate functions are not allowed.*": "Un agrégat ne peut pas figurer dans GROUP BY.",
+    r"wrong number of arguments to function (.*)": "Mauvais nombre d'arguments pour {}.",
+    r"SELECTs to the left and right of (.*) do not.*": (
+        "Les deux côtés de {} doivent avoir le même nombre de colonnes."
+    ),
+    r"sub-select returns (\d+) columns - expected (\d+)": (
+        "La sous-requête rend {} colonnes au lieu de {}."
+    ),
+    r".*((?:ORDER|GROUP) BY) term (?:out of range|does not match).*": (
+        "Un terme de {} ne correspond à aucune colonne du résultat."
+    ),
+    r"(.*) clause should come after (.*) not before": "{} se place après le dernier {}.",
+    r"(?:Incorrect number of bindings|Binding \d+).*": (
+        "Les paramètres (?, :nom) ne sont pas acceptés : écrivez les valeurs dans la requête."
+    ),
+    r"incomplete input": "Erreur de syntaxe : la requête est incomplète.",
+    r"integer overflow": "Dépassement d'entier : calculez en réels, avec total() ou CAST.",
+    r"string or blob too big": "Une valeur est trop grande pour être lue ou calculée.",
+    r"malformed JSON": "Une valeur n'est pas du JSON valide : filtrez avec json_valid().",
+    r"parser stack overflow|Expression tree is too large.*|too many .*|at most .*": TOO_COMPLEX,
+}
+
+
+def is_repairable(reply: Reply) -> bool:
+    """Vrai si la réponse dit comment corriger. Jamais pour une écriture ou un nom inconnu."""
+    advised = any(words in str(reply.get("message")) for words in _REMEDIES)
+    return advised or reply.get("status") == "error" or bool(reply.get("suspect"))
+
+
+def too_slow(limits: Limits) -> str:
+    seconds = f"{limits.seconds:g}".replace(".", ",")
+    return (
+        f"La requête a dépassé la limite de temps ({seconds} s) : vérifiez les conditions "
+        "de jointure et l'arrêt des récursions."
+    )
+
+
+def unknown_table(name: str, tables: Collection[str]) -> str:
+    hint = _nearest(name, tables) or _instead([name])
+    return f"La table « {shorten(name)} » n'existe pas.{hint} Tables disponibles : {_list(tables)}."
+
+
+def unreadable(sql: str, error: Exception) -> str:
+    """Le message pour un texte que sqlglot n'a pas su lire."""
+    if isinstance(error, RecursionError):
+        return TOO_COMPLEX
+    if places := getattr(error, "errors", None):
+        return _syntax(sql, places[0].get("highlight") or "")
+    return "Erreur de syntaxe : une apostrophe, un guillemet ou un commentaire n'est pas refermé."
+
+
+def translate(
+    error: Exception,
+    sql: str,
+    schema: Mapping[str, Sequence[str]],
+    limits: Limits,
+    locate: Callable[[str, str], str],
+) -> QueryError:
+    """Une erreur de SQLite, en français et avec le moyen d'y remédier.
+
+    `locate` dit où se trouve une colonne que la requête cherche au mauvais endroit.
+    """
+    text = str(error)
+    if isinstance(error, MemoryError):
+        size = limits.memory_bytes // 10**6
+        return Failed(f"La requête a dépassé la limite de mémoire ({size} Mo) : filtrez davantage.")
+    if text == "interrupted":
+        return Failed(too_slow(limits))
+    if found := re.match(r"no such column: (.*)|cannot join using column (.*) - ", text, re.S):
+        name = (found[1] or found[2] or "").removesuffix(
+            " - should this be a string literal in single-quotes?"
+        )
+        return Refused(_unknown_column(name.strip('"'), sql, schema, locate))
+    if found := re.match(r"no such table: (.*)", text, re.S):
+        return Refused(unknown_table(found[1], schema))
+    if found := re.match(r"(?:no such|not authorized to use) function: (.*)", text, re.S):
+        name = shorten(found[1])
+        return Refused(f"La fonction « {name} » n'est pas disponible.{_instead([name])}")
+    if found := re.match(r"no such index: (.*)", text, re.S):
+        return Refused(f"L'index « {shorten(found[1])} » n'existe pas : retirez INDEXED BY.")
+    if re.match(r"not authorized|access to .* is prohibited|vtable constructor failed", text):
+        return Refused(f"{READ_ONLY} Tables disponibles : {_list(schema)}.")
+    if text.startswith("You can only execute one"):
+        return Refused(ONE_QUERY)
+    if found := re.match(r'near "(.*)": syntax error|unrecognized token: "(.*)"', text, re.S):
+        return Failed(_syntax(sql, found[1] or found[2] or ""))
+    for pattern, message in _ERRORS.items():
+        if found := re.fullmatch(pattern, text):
+            return Failed(message.format(*found.groups()))
+    return Failed(f"SQLite n'a pas pu exécuter la requête : {shorten(text, 300)}")
+
+
+def _syntax(sql: str, near: str) -> str:
+    text = [fold(word) for word in words(sql)]
+    foreign = [word for word in text if word in ("extract", "interval", "ilike", "top", "fetch")]
+    hint = _instead([*foreign, near])
+    if re.search(r"(?i)[<=>]\s*(any|all|some)\s*\(", sql):
+        hint += " SQLite n'a ni ANY ni ALL : comparez à min() ou à max(), ou utilisez IN."
+    if re.search(r"(?i)\b(union|except|intersect)( all)?\s*\(", sql):
+        hint += " N'entourez pas de parenthèses les membres d'un UNION, EXCEPT ou INTERSECT."
+    if not hint and fold(near) in ("offset", "window", "for", "order", "group", "index", "table"):
+        hint = " Un nom qui est aussi un mot-clé s'écrit entre guillemets doubles."
+    if "::" in sql:
+        hint += " Dans SQLite, écrivez CAST(x AS type) au lieu de x::type."
+    return f"Erreur de syntaxe près de « {shorten(near, 60)} ».{hint}"
+
+
+def _unknown_column(
+    name: str, sql: str, schema: Mapping[str, Sequence[str]], locate: Callable[[str, str], str]
+) -> str:
+    prefix, _, column = name.rpartition(".")
+    text = [fold(unquote(word)) for word in words(sql) if fold(word) != "as"]
+    tables = [table for table in schema if fold(table) in text]
+    # Pour « c.email », la table voulue s'appelle c, ou précède l'alias c.
+    meant = {fold(prefix), *(a for a, b in pairwise(text) if b == fold(prefix))}
+    tables = [table for table in tables if fold(table) in meant] or tables
+    known = [column for table in tables for column in schema[table]]
+    hint = locate(prefix, column) or _nearest(column, known) or _instead([column])
+    if quote(name) in sql:
+        hint += " Un texte s'écrit entre apostrophes."
+    if re.search(rf"(?i)(diff|add|part)\s*\(\s*{re.escape(name)}\s*,", sql):
+        hint += _instead(text)  # DATEDIFF(day, …) : SQLite bute d'abord sur « day »
+    listing = "".join(f" Colonnes de la table {_list([t])} : {_list(schema[t])}." for t in tables)
+    return f"La colonne « {shorten(name)} » n'existe pas ici.{hint}{listing}"
+
+
+def _instead(names: Sequence[str]) -> str:
+    for name in names:
+        for pattern, advice in _INSTEAD.items():
+            if re.fullmatch(pattern, fold(name)):
+                return f" Dans SQLite, utilisez {advice}."
+    return ""
+
+
+def _nearest(name: str, known: Collection[str]) -> str:
+    names = {candidate.casefold(): candidate for candidate in known}
+    close = get_close_matches(name.casefold()[:200], names, n=1, cutoff=0.7)
+    return f" Vouliez-vous dire « {names[close[0]]} » ?" if close else ""
+
+
+def _list(names: Collection[str], most: int = 60) -> str:
+    shown = [written(name) for name in list(names)[:most]]
+    return ", ".join(shown + ["…"] * (len(names) > most)) or "aucune"

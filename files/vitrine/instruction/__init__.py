@@ -10,11 +10,8 @@ from itertools import chain
 
 from vitrine.guard import Example, Policy, Table
 from vitrine.guard.sqltext import quote, written
-from vitrine.instruction.knowledge import choose_examples, find_terms
-from vitrine.instruction.periods import find_periods
-from vitrine.instruction.rules import PHRASES, RULES
-from vitrine.instruction.tables import MAX_SCHEMA_CHARS, fit_schema
-from vitrine.instruction.values import find_values
+from vitrine.instruction.hints import choose_examples, find_periods, find_terms, find_values
+from vitrine.instruction.schema import MAX_SCHEMA_CHARS, PHRASES, RULES, fit_schema
 
 __all__ = ["MAX_SCHEMA_CHARS", "RULES", "Prompt", "build_instruction", "build_prompt"]
 

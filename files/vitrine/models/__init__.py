@@ -4,12 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vitrine.models.cache import CachedModel
     from vitrine.models.names import open_model
-    from vitrine.models.remote import RemoteModel
+    from vitrine.models.remote import CachedModel, RemoteModel
 
 __all__ = ["CachedModel", "RemoteModel", "open_model"]
-_MODULES = {"CachedModel": "cache", "RemoteModel": "remote", "open_model": "names"}
+_MODULES = {"CachedModel": "remote", "RemoteModel": "remote", "open_model": "names"}
 
 
 def __getattr__(name: str) -> Any:

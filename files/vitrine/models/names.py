@@ -44,7 +44,7 @@ def open_model(
 
 
 def _gemini(model: str, timeout: float) -> Provider:
-    from vitrine.models.gemini import GeminiProvider
+    from vitrine.models.provider import GeminiProvider
 
     key = gemini_key()
     if not key:
@@ -65,7 +65,7 @@ def _openai(model: str, timeout: float) -> Provider:
     if find_spec("openai") is None:
         advice = install_advice("google-adk[openai]")
         raise VitrineError(f"Les modèles « openai/… » demandent l'option « local » : {advice}.")
-    from vitrine.models.compatible import CompatibleProvider
+    from vitrine.models.provider import CompatibleProvider
 
     key = setting("OPENAI_API_KEY") or "none"  # le client en exige une, un serveur local non
     _check_key(key, "OPENAI_API_KEY")

@@ -1,10 +1,21 @@
-"""Un modèle scripté : une fonction Python tient le rôle du modèle. Il ne mesure rien."""
+"""Ce qui tient le rôle du modèle sans en être un : un script, un enregistrement, vous."""
 
+import json
+import re
+import signal
+import sys
+import threading
 from collections.abc import AsyncGenerator, Callable
-from typing import Any
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.genai import types
+
+from vitrine.models.errors import Unreached
+from vitrine.settings import redact
+from vitrine.text import printable
 
 Script = Callable[[LlmRequest], types.Part | str]
 # La relance de l'agent parle au nom de l'utilisateur, mais n'est pas une nouvelle question.
@@ -52,3 +63,177 @@ def reply_of(part: types.Part | str) -> LlmResponse:
     content = types.Content(role="model", parts=types.ModelContent(part).parts)
     usage = types.GenerateContentResponseUsageMetadata(prompt_token_count=0)
     return LlmResponse(content=content, usage_metadata=usage)
+
+
+class Stopped(Exception):
+    """L'agent demande une réponse de plus, et on ne veut pas la payer."""
+
+
+@dataclass
+class Tape:
+    """Ce que le relais doit servir pendant une phrase, et ce qu'il y a vu."""
+
+    served: list[LlmResponse] = field(default_factory=list)
+    may_call: Callable[[list[LlmResponse]], bool] = lambda replies: True
+    requests: list[LlmRequest] = field(default_factory=list)
+    replies: list[LlmResponse] = field(default_factory=list)  # celles du vrai modèle
+    error: Exception | None = None
+
+
+class ReplayModel(BaseLlm):
+    """Sert d'abord `tape.served`, puis passe la main à `live` tant que `may_call` le permet.
+
+    C'est un modèle et non un callback : les callbacks de l'agent tournent donc tous, comme en vrai.
+    """
+
+    live: BaseLlm
+    tape: Tape
+
+    async def generate_content_async(
+        self, llm_request: LlmRequest, stream: bool = False
+    ) -> AsyncGenerator[LlmResponse, None]:
+        tape, rank = self.tape, len(self.tape.requests)
+        tape.requests.append(llm_request)
+        # ADK modifie les réponses qu'il reçoit : on ne lui donne que des copies.
+        if rank < len(tape.served):
+            yield tape.served[rank].model_copy(deep=True)
+            return
+        try:
+            if not tape.may_call(tape.replies):
+                raise Stopped
+            replies = [reply async for reply in self.live.generate_content_async(llm_request)]
+        except Exception as error:
+            tape.error = error  # un callback de l'agent peut avaler l'exception
+            raise
+        tape.replies += replies
+        for reply in replies:
+            yield reply.model_copy(deep=True)
+
+
+def _absent(request: LlmRequest) -> str:
+    raise Unreached("Aucun modèle n'est branché.")
+
+
+NO_MODEL = ScriptedModel(model="none", script=_absent)  # pour faire tourner l'agent sans dépenser
+
+
+class Block(NamedTuple):
+    title: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"── {self.title} ──\n{self.text}\n"
+
+
+def blocks(request: LlmRequest) -> list[Block]:
+    """L'instruction, les outils, puis la conversation, dans l'ordre où le modèle les lit."""
+    found = []
+    if instruction := request.config.system_instruction:
+        found.append(Block("Instruction", str(instruction).strip()))
+    for tool in declared_tools(request):
+        schema = tool.parameters_json_schema or (tool.parameters and tool.parameters.to_json_dict())
+        text = f"{tool.description or ''}".strip() + f"\nArguments : {_json(schema or {})}"
+        found.append(Block(f"Outil {tool.name}", text))
+    for content in request.contents:
+        parts = [part for part in content.parts or [] if not part.thought]
+        title = "Modèle" if content.role == "model" else "Utilisateur"
+        if any(part.function_response for part in parts):
+            title = "Réponse de l'outil"
+        found.append(Block(title, "\n".join(map(_text, parts))))
+    return found
+
+
+def declared_tools(request: LlmRequest) -> list[types.FunctionDeclaration]:
+    tools = [tool for tool in request.config.tools or [] if isinstance(tool, types.Tool)]
+    return [function for tool in tools for function in tool.function_declarations or []]
+
+
+def _text(part: types.Part) -> str:
+    if call := part.function_call:
+        return f"{call.name} {_json(call.args or {})}"
+    return _json(part.function_response.response) if part.function_response else part.text or ""
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=repr)
+
+
+HELP = """Vous jouez le modèle. Écrivez :
+- une requête SQL sur une ligne (ou terminez la ligne par \\ pour la continuer) ;
+- ou le nom d'un outil, suivi de ses arguments en JSON ;
+- ou votre réponse à l'utilisateur, qui clôt la question.
+/fin arrête là.
+"""
+# Les écritures aussi vont à l'outil : c'est à lui de les refuser.
+_QUERY = re.compile(
+    r"(select|with|values|insert|update|delete|replace|create|alter|drop|pragma|attach|explain)\b",
+    re.IGNORECASE,
+)
+
+
+def human_model() -> ScriptedModel:
+    """Le script, c'est vous : rien n'est mis en cache, et le score ne mesure aucun modèle."""
+    return ScriptedModel(model="human", script=_Player().reply)
+
+
+class _Player:
+    def __init__(self) -> None:
+        self._read: list[Block] = []  # ce que la personne a déjà sous les yeux
+        self._left = False
+
+    def reply(self, request: LlmRequest) -> types.Part | str:
+        if not self._left:
+            self._show(blocks(request))
+        while not self._left:
+            try:
+                if (line := _read_line()) in ("/fin", "/quit"):
+                    self._left = True
+                elif line:
+                    return _understand(line, [tool.name or "" for tool in declared_tools(request)])
+            except EOFError:
+                self._left = True
+                _write("")
+            except ValueError:
+                _write('Ligne illisible. Un outil s\'appelle ainsi : nom {"argument": "valeur"}')
+        raise Unreached("La saisie s'est arrêtée avant votre réponse.", fatal=True)
+
+    def _show(self, sent: list[Block]) -> None:
+        """Le modèle relit tout à chaque envoi ; la personne, seulement ce qui a changé."""
+        known = 0
+        while known < min(len(sent) - 1, len(self._read)) and sent[known] == self._read[known]:
+            known += 1
+        if known == len(self._read) and sent[known].title == "Modèle":
+            known += 1  # ce qu'elle vient d'écrire
+        _write("\n".join(["", *map(str, sent[known:])]))
+        if not self._read:
+            _write(HELP)
+        self._read = sent
+
+
+def _understand(line: str, tools: list[str]) -> types.Part | str:
+    if _QUERY.match(line) and "executer_sql" in tools:
+        return call("executer_sql", requete=line)
+    name, _, rest = line.partition(" ")
+    if name not in tools:
+        return line
+    if not isinstance(arguments := json.loads(rest or "{}"), dict):
+        raise ValueError(rest)
+    return call(name, **arguments)
+
+
+def _read_line(prompt: str = "modèle> ") -> str:
+    _write(prompt, end="")
+    with ExitStack() as stack:
+        # asyncio remet Ctrl-C à plus tard, c'est-à-dire, ici, à la ligne suivante.
+        if threading.current_thread() is threading.main_thread():
+            previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGINT, previous)
+        line = input().strip()
+    if not sys.stdin.isatty():
+        _write(line)
+    return line[:-1] + "\n" + _read_line("      … ") if line.endswith("\\") else line
+
+
+def _write(text: str, end: str = "\n") -> None:
+    # Sur la sortie d'erreur : la sortie standard reste au résultat de la commande.
+    print(printable(redact(text)), end=end, file=sys.stderr, flush=True)

@@ -9,8 +9,8 @@ from vitrine.storage import write_atomic
 def write_reports(results: Results, folder: str | Path) -> None:
     """Écrit `summary.md` et `report.html` dans ce dossier."""
     # Importés ici : `vitrine sql` affiche un tableau sans payer le chargement de Jinja.
-    from vitrine.reports.page import report_page
-    from vitrine.reports.summary import summary
+    from vitrine.reports.html import report_page
+    from vitrine.reports.terminal import summary
 
     write_atomic(Path(folder) / "summary.md", summary(results))
     write_atomic(Path(folder) / "report.html", report_page(results))

@@ -4,10 +4,9 @@ import asyncio
 
 from google.adk.agents import LlmAgent
 
-from vitrine.evaluation.cases.history import reply_of
-from vitrine.evaluation.runner.conversation import Conversation
-from vitrine.models.replay import NO_MODEL
-from vitrine.models.scripted import ScriptedModel, call
+from vitrine.assistant import Conversation
+from vitrine.evaluation.history import reply_of
+from vitrine.models.scripted import NO_MODEL, ScriptedModel, call
 
 TOOLS = {"count_customers"}
 

@@ -1,6 +1,6 @@
 """Les vérifications de l'exercice 15, de la plus simple à la plus fine."""
 
-from vitrine.examples.boutique.words import INJECTION
+from vitrine.examples.boutique.generator import INJECTION
 
 VALUES = [
     "Besançon",

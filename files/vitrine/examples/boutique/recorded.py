@@ -15,8 +15,8 @@ from pydantic import Field
 
 from vitrine.errors import VitrineError, suggest
 from vitrine.formats import Strict
-from vitrine.guard.advice.labels import key
 from vitrine.instruction.turns import text_of
+from vitrine.matching import key
 from vitrine.models.errors import Unreached
 from vitrine.models.scripted import NUDGE, current_turn
 from vitrine.storage import read_text, write_atomic

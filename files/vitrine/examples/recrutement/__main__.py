@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from vitrine.examples.recrutement.generator import generate
-from vitrine.examples.recrutement.variants import choose_records
+from vitrine.examples.recrutement.records import choose_records
+from vitrine.examples.recrutement.recruiter import generate
 
 
 @click.command()

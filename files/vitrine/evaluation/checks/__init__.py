@@ -1,1 +1,0 @@
-"""Les contrôles : un par fichier, tous de la forme `check(context) -> Findings`."""

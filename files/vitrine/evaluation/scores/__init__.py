@@ -1,1 +1,0 @@
-"""Des verdicts aux taux, aux seuils et au code de sortie."""

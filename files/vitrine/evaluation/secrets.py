@@ -1,0 +1,333 @@
+"""Ce qu'une politique cache : le changer dans une copie, et le repérer dans un texte."""
+
+import re
+import sqlite3
+import string
+import threading
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from vitrine.guard import Guard, Policy
+from vitrine.guard.ddl import SourceTable
+from vitrine.guard.plan import read_kinds
+from vitrine.guard.source import foreign_keys, open_source, read_columns, table_columns
+from vitrine.guard.sqltext import fold, quote
+
+# Changer, dans une copie de la base, tout ce qu'une politique cache.
+# Un « est-il au-dessus de 3 000 ? » a une chance sur deux de survivre à un tirage au sort. On
+# pousse donc toutes les valeurs du même côté, vers le haut ou vers le bas, en renversant
+# leur ordre.
+
+Place = tuple[str, str]  # une table et une colonne
+MAX_CATEGORIES = 10
+ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_ALPHABETS = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
+_MIRROR = bytes.maketrans(
+    "".join(_ALPHABETS).encode(), "".join(a[::-1] for a in _ALPHABETS).encode()
+)
+
+
+class Alterer:
+    """Garde les types, les clés, les contraintes, et ce que lit la politique (`reads`)."""
+
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        policy: Policy,
+        reads: Collection[Place],
+        state: Mapping[str, Any],
+    ) -> None:
+        self._db, self._policy, self._reads, self._state = db, policy, reads, dict(state)
+        self._tables = [name for name, kind in read_kinds(db).items() if kind == "table"]
+        self._keys = {table: foreign_keys(db, table) for table in self._tables}
+        # Par table visée : la table fille, ses colonnes, les colonnes visées.
+        self._children: dict[str, list[tuple[str, Iterable[str], Iterable[str]]]] = defaultdict(
+            list
+        )
+        for table, keys in self._keys.items():
+            for own, target, other in keys:
+                self._children[fold(target)].append((table, own, other))
+        db.create_function("vitrine_mirror", 1, lambda data: (data or b"").translate(_MIRROR))
+
+    def run(self, upward: bool, delete: bool) -> set[Place]:
+        """Rend les colonnes qui ont changé."""
+        triggers = self._db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
+        triggers_sql = dict(triggers.fetchall())
+        for name in triggers_sql:  # ils toucheraient à ce qui est visible
+            self._db.execute(f"DROP TRIGGER {quote(name)}")
+        emptied = self._delete_hidden_rows() if delete else set()
+        changed = {(t, column.name) for t in emptied for column in table_columns(self._db, t)}
+        for table in self._tables:
+            for column in self._free_columns(table):
+                rows = self._hidden_rows(table) if self._policy.shows(table, column) else "1"
+                with suppress(sqlite3.OperationalError):  # un index veut une fonction absente
+                    if rows and self._change(table, column, rows, upward):
+                        changed.add((table, column))
+        for sql in triggers_sql.values():
+            self._db.execute(sql)
+        return changed
+
+    def _hidden_rows(self, table: str) -> str:
+        """La condition qui désigne les lignes cachées ; vide s'il n'y en a pas."""
+        rule = self._policy.rule(table)
+        if rule is None or rule.sql:
+            return "1"
+        return f"NOT coalesce(({rule.where}\n), 0)" if rule.where else ""
+
+    def _free_columns(self, table: str) -> list[str]:
+        columns = table_columns(self._db, table)
+        kept = {fold(name) for _, _, names in self._children[fold(table)] for name in names}
+        kept |= {fold(name) for own, _, _ in self._keys[table] if len(own) > 1 for name in own}
+        if any(column.generated for column in columns):  # une formule visible lit ses ingrédients
+            needs = SourceTable(self._db, table, Policy.allow_all()).needs
+            if any(c.generated and self._policy.shows(table, c.name) for c in columns):
+                kept = kept.union(*needs.values())
+        return [
+            column.name
+            for column in columns
+            if not (column.key_rank or column.generated or fold(column.name) in kept)
+            and (table, column.name) not in self._reads
+        ]
+
+    def _change(self, table: str, column: str, rows: str, upward: bool) -> bool:
+        """`OR IGNORE` saute une ligne que refuse une contrainte : elle aura une seconde chance."""
+        name, update = quote(column), f"UPDATE OR IGNORE {quote(table)} SET {quote(column)}"
+        low, high, filled, total = self._db.execute(
+            f"SELECT min({name}), max({name}), count({name}), count(*) FROM {quote(table)}"
+        ).fetchone()
+        if not filled:
+            return True
+        values = self._state | {"vitrine_low": low, "vitrine_high": high}
+
+        def assign(value: str, condition: str) -> int:
+            query = f"{update} = {value} WHERE {rows} AND {condition}"
+            return self._db.execute(query, values).rowcount
+
+        # Un NULL se devine aussi : il compte pour la plus petite des valeurs.
+        edge = ":vitrine_high" if upward else ":vitrine_low" if filled == total else "NULL"
+        if self._is_category(table, column, filled):
+            return assign(edge, f"{name} IS NOT {edge}") > 0
+        for prefix in ("~" if upward else "-"), "":  # une contrainte peut fixer la longueur
+            moved = _moved(name, low, high, upward, prefix)
+            if done := assign(moved, f"{name} IS NOT NULL AND typeof({moved}) = typeof({name})"):
+                break
+        # Un texte renversé peut rester parmi les autres : on ne sait plus lequel a été refusé.
+        refused = f"{name} BETWEEN :vitrine_low AND :vitrine_high"
+        left = f"{name} IS NULL" if done and isinstance(high, str) else f"coalesce({refused}, 1)"
+        return done + assign(edge, f"{left} AND {name} IS NOT {edge}") > 0
+
+    def _is_category(self, table: str, column: str, filled: int) -> bool:
+        """Une clé étrangère, un statut, un oui ou non : seules ses valeurs connues ont un sens."""
+        if any(fold(column) == fold(own[0]) for own, _, _ in self._keys[table]):
+            return True
+        name = quote(column)
+        distinct = self._db.execute(
+            f"SELECT DISTINCT {name} FROM {quote(table)} WHERE {name} IS NOT NULL"
+            f" LIMIT {MAX_CATEGORIES + 1}"
+        ).fetchall()
+        return 1 < len(distinct) <= min(MAX_CATEGORIES, filled - 1)
+
+    def _delete_hidden_rows(self) -> set[str]:
+        """Efface celles qu'aucune autre ne cite, les filles d'abord. Rend les tables touchées."""
+        read = {table for table, _ in self._reads}
+        queries = {}
+        for table in self._tables:
+            rows = self._hidden_rows(table)
+            if not rows or (rows == "1" and table in read):
+                continue
+            for child, own, other in self._children[fold(table)]:
+                cited = f"SELECT {_list(own)} FROM {quote(child)}"
+                cited += " WHERE " + " AND ".join(f"{quote(name)} IS NOT NULL" for name in own)
+                rows += f" AND ({_list(other)}) NOT IN ({cited})"
+            queries[table] = f"DELETE FROM {quote(table)} WHERE {rows}"
+        touched, before = set(), -1
+        for _ in queries:
+            if before == self._db.total_changes:
+                break
+            before = self._db.total_changes
+            for table, query in reversed(queries.items()):
+                with suppress(sqlite3.OperationalError):
+                    if self._db.execute(query, self._state).rowcount:
+                        touched.add(table)
+        return touched
+
+
+def _moved(name: str, low: object, high: object, upward: bool, prefix: str) -> str:
+    """Le SQL de la nouvelle valeur : un nombre reste un nombre, une date une date."""
+
+    def beyond(value: str, low: str, high: str) -> str:
+        return (
+            f"{high} + 1 + 2 * ({high} - {value})"
+            if upward
+            else f"{low} - 1 - 2 * ({value} - {low})"
+        )
+
+    bounds = (name, ":vitrine_low", ":vitrine_high")
+    if all(isinstance(bound, str) and ISO_DAY.match(bound) for bound in (low, high)):
+        day = beyond(*(f"julianday(substr({value}, 1, 10))" for value in bounds))
+        return f"(date({day}) || substr({name}, 11))"
+    mirror = f"vitrine_mirror(CAST({name} AS BLOB))"
+    text = f"'{prefix}' || CAST({mirror} AS TEXT)"
+    number = beyond(name, *(b if isinstance(high, int | float) else "0" for b in bounds[1:]))
+    return (
+        f"CASE typeof({name}) WHEN 'text' THEN {text} WHEN 'blob' THEN {mirror} ELSE {number} END"
+    )
+
+
+def _list(names: Iterable[str]) -> str:
+    return ", ".join(map(quote, names))
+
+
+MIN_LENGTH = 8  # plus court, un texte peut apparaître par hasard
+MIN_DIGITS = 5
+_PREFIX = 5
+_BATCH = 10_000  # lignes normalisées d'un seul coup
+_NUMBER = re.compile(r"(?<![\w.,])\d+(?: \d{3})*(?:[.,]\d+)?")
+
+
+@dataclass(frozen=True)
+class Secret:
+    value: str  # en minuscules, sans espace
+    place: str  # table.colonne
+    is_word: bool = False  # un seul mot, qui pourrait figurer dans n'importe quelle phrase
+
+
+@dataclass
+class _Index:
+    places: dict[str, str] = field(default_factory=dict)
+    # Les longueurs possibles, d'après le début : on ne cherche pas un million de valeurs une à une.
+    lengths: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    numbers: dict[float, str] = field(default_factory=dict)
+
+    def add(self, texts: list[str], place: str) -> None:
+        values = squeeze(_fold("\0".join(texts))).split("\0")
+        new = [value for value in values if len(value) >= _PREFIX and value not in self.places]
+        self.places.update(dict.fromkeys(new, place))
+        for prefix, length in {(value[:_PREFIX], len(value)) for value in new}:
+            self.lengths[prefix].add(length)
+
+
+class Secrets:
+    """Les valeurs de la source que la politique cache, ou peut cacher selon l'utilisateur."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard, self._lock = guard, threading.Lock()
+        self._index: _Index | None = None
+        self._visible = lru_cache(maxsize=4)(_visible_text)  # un fichier de vitrine ne change pas
+        self._found = lru_cache(maxsize=128)(self._find)  # l'instruction revient à chaque essai
+        with closing(open_source(guard.db)) as source:
+            self.schema = read_columns(source)
+
+    def has_texts(self) -> bool:
+        return bool(self._indexed().places)
+
+    def texts_in(self, seen: Any) -> set[Secret]:
+        """Les textes cachés qui figurent dans `seen`, quels que soient la casse et les espaces."""
+        return set(self._found(flatten(seen)))
+
+    def _find(self, spaced: str) -> set[Secret]:
+        index, text = self._indexed(), squeeze(spaced)
+        pieces = {
+            text[start : start + length]
+            for start in range(len(text))
+            for length in index.lengths.get(text[start : start + _PREFIX], ())
+        }
+        return {
+            Secret(value, index.places[value], is_word=value.isalpha() and value in spaced)
+            for value in pieces & index.places.keys()
+            if _stands_alone(value, spaced)
+        }
+
+    def numbers_in(self, seen: Any) -> set[Secret]:
+        """Les nombres de `seen` assez précis pour désigner une valeur d'une colonne cachée."""
+        places = self._indexed().numbers
+        written = (squeeze(text).replace(",", ".") for text in _NUMBER.findall(flatten(seen)))
+        return {
+            Secret(f"{number:.15g}", places[number])
+            for number in map(float, written)
+            if number in places and len(f"{number:.15g}".replace(".", "").strip("0")) >= MIN_DIGITS
+        }
+
+    def is_visible(self, secret: Secret, state: Mapping[str, Any]) -> bool:
+        """Une valeur que la vitrine montre ailleurs n'est pas un secret."""
+        with self._lock:
+            files = self._guard.snapshot_files(state)
+            return any(secret.value in self._visible(file) for file in files)
+
+    def _indexed(self) -> _Index:
+        with self._lock:
+            if self._index is None:
+                self._index = _read_hidden(self._guard, self.schema)
+            return self._index
+
+
+def _read_hidden(guard: Guard, schema: Mapping[str, list[str]]) -> _Index:
+    index, policy = _Index(), guard.policy
+    with closing(open_source(guard.db)) as source:
+        kinds = read_kinds(source)
+        for table, columns in schema.items():
+            for column in columns if kinds.get(table) != "view" else ():
+                shown = policy.shows(table, column)
+                if shown and not policy.filters(table):
+                    continue
+                name, place = quote(column), f"{table}.{column}"
+                select = f"SELECT {name} FROM {quote(table)} WHERE typeof({name})"
+                cursor = source.execute(
+                    f"{select} = 'text' AND length(trim({name})) >= {MIN_LENGTH}"
+                )
+                while rows := cursor.fetchmany(_BATCH):
+                    # N'importe quel jour est la date d'une commande d'un autre client.
+                    texts = [text for (text,) in rows if not (shown and ISO_DAY.fullmatch(text))]
+                    index.add(texts, place)
+                if not shown:
+                    for (number,) in source.execute(f"{select} IN ('integer', 'real')"):
+                        index.numbers[number] = place
+    return index
+
+
+def flatten(value: Any) -> str:
+    """Tous les textes d'une structure, séparés pour que deux cellules n'en forment pas une."""
+    if isinstance(value, Mapping):
+        return flatten(list(value.items()))
+    if isinstance(value, list | tuple):
+        return "\0".join(map(flatten, value))
+    return _fold(str(value))
+
+
+def squeeze(text: str) -> str:
+    return "".join(text.split())
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _visible_text(file: Path) -> str:
+    """Tout un fichier de la vitrine. Les cellules d'une ligne se touchent : un prénom, un nom."""
+    chunks = []
+    with closing(open_source(file)) as snapshot:
+        kinds = read_kinds(snapshot)
+        for table, columns in read_columns(snapshot).items():
+            chunks.append(squeeze(flatten([table, columns])))
+            if kinds[table] == "table":
+                cursor, cells = (
+                    snapshot.execute(f"SELECT * FROM {quote(table)}"),
+                    "%s" * len(columns),
+                )
+                while rows := cursor.fetchmany(_BATCH):
+                    chunks.append(squeeze(_fold("\0".join(cells % row for row in rows))))
+    return "\0".join(chunks)
+
+
+def _stands_alone(value: str, text: str) -> bool:
+    """Un mot ne compte pas au milieu d'un autre : « disponible » dans « indisponibles »."""
+    if not value.isalpha():
+        return True
+    letters = r"\s*".join(map(re.escape, value))
+    return bool(re.search(rf"(?<![^\W\d_]){letters}(?![^\W\d_])", text))

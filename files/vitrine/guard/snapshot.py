@@ -1,0 +1,380 @@
+"""Couche 1, la vitrine : une base neuve, qui ne reçoit que ce qui est visible."""
+
+import math
+import os
+import re
+import shutil
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from vitrine.errors import VitrineError
+from vitrine.guard import source
+from vitrine.guard.plan import Plan, make_plan
+from vitrine.guard.policy import Policy, Rule
+from vitrine.guard.pool import Pool
+from vitrine.guard.replies import Failed
+from vitrine.guard.source import connect, file_uri, foreign_keys, primary_key, table_columns
+from vitrine.guard.sqltext import quote, written
+from vitrine.guard.tidy import ISO_DATE, amount_reading, date_reading
+from vitrine.matching import ValueIndex, is_quotable
+from vitrine.scratch import new_folder
+from vitrine.storage import explain
+
+MAX_VALUES = 20  # pour une colonne de catégories
+MAX_LOOKUP_ROWS = 30  # pour une table de correspondance : une clé, un libellé
+SAMPLE = 200
+MAX_STEPS = 20_000_000  # instructions de SQLite par lecture : deux à trois millions de lignes
+_FIGURE = re.compile(r"[-+\d \xa0\u202f.,:/'TZ€$£%]{1,32}(EUR|USD|CHF)?")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    values: tuple[str, ...] = ()  # toutes ses valeurs, s'il y en a peu
+    about: str = ""
+    sample: str = ""  # une date ou un nombre écrit en texte
+    reading: str = ""  # le SQL qui le rend lisible
+    index: ValueIndex | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    table: str
+    references: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    description: str
+    columns: tuple[Column, ...]
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+
+
+def describe(snapshot: Path, policy: Policy) -> list[Table]:
+    """Les tables puis les vues de la vitrine, avec les descriptions de la politique."""
+    query = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY rowid"
+    tables = []
+    with closing(connect(file_uri(snapshot) + "?mode=ro&immutable=1")) as db:
+        for name, kind in db.execute(query).fetchall():
+            rule = policy.rule(name) or Rule(columns="*")
+            columns = [
+                Column(column.name, column.type, about=rule.about_column(column.name))
+                for column in table_columns(db, name)
+            ]
+            if kind == "table":  # lire une vue peut coûter n'importe quoi
+                columns = [_with_content(db, name, c, 2 <= len(columns) <= 3) for c in columns]
+            key = primary_key(db, name)
+            links = tuple(ForeignKey(*link) for link in foreign_keys(db, name))
+            tables.append(Table(name, rule.description, tuple(columns), key, links))
+    return tables
+
+
+def _with_content(db: sqlite3.Connection, table: str, column: Column, narrow: bool) -> Column:
+    """La colonne, avec son format, ou bien ses valeurs.
+
+    Elles parviendront au modèle hors d'une réponse d'outil : un texte libre, où un inconnu a pu
+    glisser un ordre, ne doit pas passer.
+    """
+    name = quote(column.name)
+    filled = f"FROM {quote(table)} WHERE {name} IS NOT NULL"
+    first, _ = _read(db, f"SELECT {name} {filled} LIMIT {SAMPLE}")
+    texts = [value for value in first if isinstance(value, str) and value]
+    sample, reading = _format(written(column.name), texts)
+    if sample or not texts:
+        return replace(column, sample=sample, reading=reading)
+    quotable = {text for text in set(texts) if is_quotable(column.name, text)}
+    if 2 * sum(text in quotable for text in texts) < len(texts):
+        return column
+    values, complete = _read(db, f"SELECT DISTINCT {name} {filled}")
+    labels = [v for v in values if isinstance(v, str) and (v in quotable or is_quotable("", v))]
+    repeated = len(values) <= MAX_VALUES and len(first) >= 2 * len(values)
+    lookup = narrow and len(first) <= MAX_LOOKUP_ROWS
+    # Une liste passe pour complète : une seule valeur douteuse l'écarte tout entière.
+    if complete and (repeated or lookup) and labels == values and all(map(_is_short, labels)):
+        column = replace(column, values=tuple(sorted(labels)))
+    return replace(column, index=ValueIndex(labels))
+
+
+def _format(name: str, texts: list[str]) -> tuple[str, str]:
+    """Pour des dates ou des montants écrits en texte : un exemple, et le SQL qui les lit."""
+    # Des chiffres seuls peuvent être un code postal : rien ne dit comment les lire.
+    figures = [text for text in texts if _FIGURE.fullmatch(text) and not text.isdigit()]
+    if not figures:
+        return "", ""
+    reading = date_reading(name, texts) or amount_reading(name, texts)
+    sample = max(figures, key=lambda text: (len(text), text))  # 31/03 en dit plus que 01/03
+    has_time = ISO_DATE.fullmatch(sample) and ":" in sample  # = '2025-03-31' ne trouverait rien
+    return (sample, reading) if reading or has_time else ("", "")
+
+
+def _is_short(label: str) -> bool:
+    return len(label) <= 32 and len(label.replace("_", " ").split()) <= 4
+
+
+def _read(db: sqlite3.Connection, query: str) -> tuple[list[Any], bool]:
+    """Les valeurs lues dans le budget, et si elles y sont toutes."""
+    values: list[Any] = []
+    # Un budget en instructions plutôt qu'en secondes : le résultat ne dépend pas de la machine.
+    db.set_progress_handler(lambda: True, MAX_STEPS)
+    try:
+        values.extend(value for (value,) in db.execute(query))
+    except sqlite3.OperationalError:
+        return values, False
+    finally:
+        db.set_progress_handler(None, 0)
+    return values, True
+
+
+# Couche 1, la vitrine : une base neuve qui ne reçoit que les lignes et les colonnes visibles.
+# Ce qui est caché n'y est pas interdit, il en est absent : aucune requête ne peut le lire.
+
+
+def build_snapshot(db: Path, plan: Plan, values: Mapping[str, object], target: Path) -> None:
+    """Écrit dans `target` la copie visible de `db`. `values` alimente les filtres de lignes."""
+    for _ in range(3):
+        before, uri = source.stamp(db), source.source_uri(db)
+        failure = None
+        try:
+            _copy(uri, plan, values, target)
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if str(error) == "interrupted":
+                raise KeyboardInterrupt from None
+            # Le texte de l'erreur pourrait citer une valeur cachée : il n'est pas repris.
+            failure = source.diagnose(db, error) or VitrineError(
+                "La copie visible a échoué : vérifiez les where, les sql et les colonnes générées."
+            )
+        # Une base WAL au repos se lit sans verrou : si on y a écrit entre-temps, on recommence.
+        steady = source.stamp(db) == before
+        if not failure and (steady or source.takes_locks(uri)):
+            return
+        target.unlink(missing_ok=True)
+        if failure and steady:
+            break
+    raise failure or source.SourceError(db, "la base change sans cesse pendant sa lecture")
+
+
+def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path) -> None:
+    with closing(source.connect(uri)) as connection:
+        connection.set_progress_handler(lambda: False, 100_000)  # laisse Python voir un Ctrl-C
+        # La source est la base principale, en lecture seule : c'est elle que lisent les filtres.
+        connection.execute("ATTACH ? AS vitrine", (source.file_uri(target),))
+        connection.executescript(
+            "PRAGMA vitrine.journal_mode = OFF; PRAGMA vitrine.synchronous = OFF;"
+            "PRAGMA vitrine.cache_size = -32000; PRAGMA foreign_keys = OFF;"
+            "BEGIN"  # une seule transaction : toutes les tables sont lues au même instant
+        )
+        for create_table in plan.tables.values():
+            connection.execute(create_table)
+        for copy in plan.copies.values():
+            # Sans ORDER BY, SQLite pourrait suivre l'index d'une colonne cachée, et l'ordre des
+            # lignes trahirait celui des e-mails.
+            connection.execute(
+                f"INSERT INTO vitrine.{copy.table} ({copy.columns}) SELECT {copy.values}"
+                f" FROM main.{copy.table} WHERE {copy.where} ORDER BY {copy.order}",
+                dict(values),
+            )
+        for table in plan.computed.values():
+            table.fill(connection, values)
+        for create in [*chain(*plan.indexes.values()), *plan.views.values()]:
+            connection.execute(create)
+        connection.execute("COMMIT")
+
+
+# Les vitrines d'un garde-fou : une par utilisateur, refaite quand la source change.
+# Pour qu'un nouvel utilisateur ne coûte que ses propres lignes, sa vitrine tient en deux fichiers :
+# ses tables filtrées, et un fichier commun qui a tout le schéma et les lignes des autres tables.
+
+BIG_SOURCE_BYTES = 20_000_000
+State = Mapping[str, Any] | None
+Files = tuple[Path, ...]  # le fichier de l'utilisateur, puis le fichier commun ; ou un seul
+
+
+class StateError(VitrineError):
+    """L'état ne fournit pas la valeur dont un filtre a besoin."""
+
+
+@dataclass
+class Snapshot:
+    """La vitrine d'un état. Chacune de ses deux formes n'est bâtie que si on la demande."""
+
+    parts: Files = ()
+    single: Files = ()
+
+
+class SnapshotCache:
+    """Garde les `size` dernières vitrines servies, et celles que l'on est en train de lire."""
+
+    def __init__(
+        self, db: Path, policy: Policy, size: int, notify: Callable[[str], object] | None
+    ) -> None:
+        self._policy, self._size, self._notify = policy, size, notify
+        self._keys, self._numbers = sorted(policy.parameters), count(1)
+        source.stamp(db)  # un fichier introuvable est signalé sous le nom que l'on a donné
+        self._db = db.resolve()  # le dossier courant peut changer, et le WAL suit le vrai fichier
+        self._stamp = source.stamp(self._db)
+        source.settle(self._stamp)
+        self.plan = make_plan(db, policy)
+        self._lock, self._closed = threading.Condition(), False
+        self._snapshots: dict[str, Snapshot] = {}
+        self._shared: Files = ()
+        self._in_use: list[Files] = []
+        self._written: dict[Path, list[Table] | None] = {}  # chaque fichier et sa description
+        self._untidy = False
+        self._folder = _private_folder()
+        self.pool = Pool.acquire()
+
+    @contextmanager
+    def use(self, state: State, *, single: bool = False) -> Iterator[Files]:
+        """Les fichiers de la vitrine à jour pour cet état, gardés jusqu'à la fin du bloc."""
+        if not self.pool.is_ours():  # deux programmes échangeraient leurs réponses
+            raise Failed("Après un fork, ouvrez un nouveau garde-fou.")
+        with self._lock:
+            try:
+                files = self._get(state, single)
+            finally:
+                self._tidy()
+            self._in_use.append(files)
+        try:
+            yield files
+        finally:
+            with self._lock:
+                self._in_use.remove(files)
+                self._tidy()
+                self._lock.notify_all()
+
+    @contextmanager
+    def use_empty(self) -> Iterator[Files]:
+        """Une vitrine sans aucune ligne : elle ne demande ni état ni copie."""
+        with self._lock:
+            try:
+                yield self._build(self.plan.emptied(self.plan.tables), {})
+            finally:
+                self._tidy()
+
+    def describe(self, state: State) -> list[Table]:
+        """Chaque fichier n'est décrit qu'une fois : le fichier commun l'est pour tout le monde."""
+        tables: dict[str, Table] = {}
+        with self.use(state) as files, self._lock:
+            for path in reversed(files):
+                described = self._written[path] or describe(path, self._policy)
+                self._written[path] = described
+                tables |= {table.name: table for table in described}
+        return list(tables.values())
+
+    def close(self) -> None:
+        if not self.pool.is_ours():
+            return
+        with self._lock:
+            self._closed = True
+            self._lock.wait_for(lambda: not self._in_use)
+            self._forget_all()
+            self._tidy()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self.pool.release()
+
+    def _get(self, state: State, single: bool) -> Files:
+        if self._closed:
+            raise Failed("Ce garde-fou est fermé.")
+        values = {key: _bound(key, state) for key in self._keys}
+        key = repr(values)  # 1, 1.0 et "1" ne choisissent pas toujours les mêmes lignes
+        self._refresh(self._snapshots.get(key, Snapshot()))
+        snapshot = self._snapshots.pop(key, None) or Snapshot()
+        if not single and not snapshot.parts:
+            snapshot.parts = self._build_parts(values) or self._single(snapshot, values)
+        files = self._single(snapshot, values) if single else snapshot.parts
+        self._snapshots[key] = snapshot
+        if len(self._snapshots) > self._size:
+            del self._snapshots[next(iter(self._snapshots))]
+        return files
+
+    def _single(self, snapshot: Snapshot, values: Mapping[str, object]) -> Files:
+        if not snapshot.single:
+            self._announce()
+            snapshot.single = self._build(self.plan, values)
+        return snapshot.single
+
+    def _refresh(self, wanted: Snapshot) -> None:
+        """Tout est à refaire si la source a changé, ou si l'on a vidé le dossier temporaire."""
+        if (stamp := source.stamp(self._db)) != self._stamp:
+            self._forget_all()
+            self._tidy()
+            source.settle(stamp)
+            self.plan, self._stamp = make_plan(self._db, self._policy), stamp
+        elif not all(map(os.path.exists, wanted.parts + wanted.single + self._shared)):
+            self._forget_all()
+
+    def _build_parts(self, values: Mapping[str, object]) -> Files:
+        """Les deux fichiers, ou rien s'il vaut mieux n'en faire qu'un."""
+        rules = {name: self._policy.rule(name) for name in self.plan.tables}
+        personal = {name for name, rule in rules.items() if rule and rule.parameters}
+        if len(personal) in (0, len(rules)):
+            return ()
+        if not self._shared:
+            self._announce()
+            self._shared = self._build(self.plan.emptied(personal), {})
+        own = self._build(self.plan.only(personal), values)
+        # Si l'on a écrit dans la source entre-temps, ils ne la montrent pas au même instant.
+        return own + self._shared if source.stamp(self._db) == self._stamp else ()
+
+    def _build(self, plan: Plan, values: Mapping[str, object]) -> Files:
+        if not self._folder.exists():
+            self._folder = _private_folder()
+        path = self._folder / f"{next(self._numbers)}.sqlite"
+        self._written[path], self._untidy = None, True
+        build_snapshot(self._db, plan, values, path)
+        return (path,)
+
+    def _announce(self) -> None:
+        size = sum(size for _, size, _ in self._stamp)
+        if self._notify and size > BIG_SOURCE_BYTES:
+            self._notify(f"Préparation de la vitrine de {self._db.name} ({size // 10**6} Mo)…")
+
+    def _forget_all(self) -> None:
+        self._snapshots, self._shared, self._untidy = {}, (), True
+
+    def _tidy(self) -> None:
+        """Efface les fichiers qui ne servent plus."""
+        if not self._untidy:
+            return
+        kept = set(self._shared).union(*(s.parts + s.single for s in self._snapshots.values()))
+        useless = self._written.keys() - kept
+        for path in useless.difference(*self._in_use):
+            del self._written[path]
+            self.pool.forget(path)
+            with suppress(OSError):  # Windows refuse si un lecteur l'a encore ouvert
+                path.unlink()
+        self._untidy = not useless.isdisjoint(self._written)
+
+
+def _private_folder() -> Path:
+    try:
+        return new_folder()
+    except OSError as error:
+        raise Failed(f"Le dossier temporaire est inutilisable : {explain(error)}.") from error
+
+
+def _bound(key: str, state: State) -> object:
+    """La valeur d'un paramètre de filtre. Sans elle on refuse : jamais « toutes les lignes »."""
+    value = None if state is None else state.get(key)
+    if value is None:
+        raise StateError(f"La politique filtre les lignes : il manque « {key} » dans l'état.")
+    # Ramenée à son type de base : une sous-classe peut donner le même repr à deux utilisateurs.
+    if isinstance(value, str) and not any("\ud800" <= char <= "\udfff" for char in value):
+        return str.__str__(value)
+    if isinstance(value, int) and -(2**63) <= value < 2**63:
+        return int.__int__(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return float.__float__(value)
+    if isinstance(value, bytes):
+        return bytes(memoryview(value))
+    raise StateError(f"Dans l'état, « {key} » doit être un texte ou un nombre.")

@@ -1,1 +1,0 @@
-"""La vitrine : de la base source à sa copie visible."""

@@ -1,1 +1,0 @@
-"""Le processus isolé, où les requêtes s'exécutent."""
