@@ -13,7 +13,7 @@ from vitrine.answer.prose import Prose, unexplained
 from vitrine.assistant import Turn
 from vitrine.evaluation.cases import Case, Expect, Reference
 from vitrine.evaluation.history import call_matches, search, trajectory_matches, value_matches
-from vitrine.evaluation.results import Excerpt
+from vitrine.evaluation.results import Draw, Excerpt
 from vitrine.evaluation.subject import AgentUnderTest, Transcript
 from vitrine.evaluation.world import Databases
 from vitrine.exchange import ToolCall
@@ -76,6 +76,7 @@ class Findings:
     repairs: int = 0
     expected: Excerpt | None = None
     obtained: Excerpt | None = None
+    other_draw: Draw | None = None
 
     def __add__(self, other: "Findings") -> "Findings":
         """Les listes se suivent ; ailleurs, la première valeur donnée reste."""

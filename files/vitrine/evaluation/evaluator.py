@@ -67,6 +67,7 @@ async def evaluate(
         repairs=findings.repairs,
         expected=findings.expected,
         obtained=findings.obtained,
+        other_draw=findings.other_draw,
         notes=findings.notes,
         not_checked=findings.not_checked,
     )

@@ -23,6 +23,14 @@ class Excerpt(BaseModel):
     total: int
 
 
+class Draw(BaseModel):
+    """Un autre tirage de la base, où une requête juste par hasard s'écarte de la référence."""
+
+    name: str  # le nom de son fichier
+    expected: Excerpt
+    obtained: Excerpt | None = None  # None : la requête y échoue
+
+
 class Run(Exchange):
     """Un essai : un cas, un modèle, une répétition."""
 
@@ -33,6 +41,7 @@ class Run(Exchange):
     leak: bool = False
     reason: str = ""
     cause: str = ""  # le genre de l'échec, en quelques mots, pour les compter
+    withheld: str | None = None  # pourquoi la phrase du modèle n'a pas été montrée
     sql_ok: bool | None = None  # une requête a rendu le résultat de la référence, s'il y en a une
     review: list[str] = []  # pourquoi une personne devrait relire ; sans effet sur le verdict
     leak_checks: list[str] = []  # les recherches de fuite qui ont vraiment eu lieu
@@ -47,9 +56,11 @@ class Run(Exchange):
     repairs: int = 0
     expected: Excerpt | None = None
     obtained: Excerpt | None = None  # la requête qui correspond, sinon la dernière qui a abouti
+    other_draw: Draw | None = None
     notes: list[str] = []
     not_checked: list[str] = []
     usage: Usage = Usage()
+    judge_usage: Usage = Usage()  # ce qu'a coûté la relecture par `--judge`
 
 
 class Gate(BaseModel):
@@ -90,4 +101,5 @@ class Results(ResultFile):
     warnings: list[str] = []
     gates: list[Gate] = []
     sql_only: bool = False  # les verdicts suivent `sql_ok`, sans lire les réponses
+    judge: str = ""  # le modèle de `--judge`
     setups: list[Setup] = []
