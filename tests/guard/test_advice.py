@@ -1,7 +1,6 @@
 """Une requête qui aboutit à un résultat faux reçoit de quoi se corriger."""
 
 import re
-from datetime import UTC, datetime
 
 import pytest
 
@@ -162,10 +161,6 @@ def test_formats(session, reading, stored, right):
 @pytest.mark.parametrize(
     ("expression", "said"),
     [
-        ("date('NOW', '-1 month')", "aujourd'hui est le 2020-01-15"),
-        ("CURRENT_DATE", "aujourd'hui est le 2020-01-15"),
-        ("strftime('%Y')", "aujourd'hui est le 2020-01-15"),
-        ("date()", "aujourd'hui est le 2020-01-15"),
         ("strftime('%Y', 'now()')", "vaut NULL"),
         ("date('2020-01-15', '-1 quarter')", "vaut NULL"),
         ("strftime('%Y', jour) = 2025", "AS INTEGER"),
@@ -177,12 +172,6 @@ def test_formats(session, reading, stored, right):
 def test_wrong_date_arithmetic_is_pointed_out(ask, expression, said):
     reply = ask(f'SELECT {expression} FROM "order"')
     assert said in reply["message"] and reply["suspect"]
-
-
-@pytest.mark.parametrize("fixed", [True, False])
-def test_clock_is_fine_when_the_policy_agrees(session, ask, monkeypatch, fixed):
-    monkeypatch.setattr(session, "today", datetime.now(UTC).date().isoformat() if fixed else None)
-    assert "message" not in ask("SELECT date('now')")
 
 
 def test_unknown_column_gets_the_joins_that_lead_to_it(ask):
@@ -256,11 +245,6 @@ def test_through_the_isolated_process(shop):
     reply = shop.execute("SELECT unaccent('L’Œuf à NÎMES'), unaccent(NULL), unaccent(3)")
     assert reply["rows"] == [["l'oeuf a nimes", None, 3]]
     assert "trop grande" in shop.execute("SELECT unaccent(printf('%.*c', 2000000, 'a'))")["message"]
-
-
-def test_today_comes_from_the_policy(guarded):
-    guard = guarded("CREATE TABLE t (a)", 'today = "2020-01-15"\n[tables.t]\ncolumns = "*"')
-    assert "2020-01-15" in guard.execute("SELECT CURRENT_DATE")["message"]
 
 
 @pytest.mark.parametrize(

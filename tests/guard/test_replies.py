@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import pytest
 from hypothesis import given
@@ -224,3 +225,55 @@ def test_misspelt_name_with_spaces_is_refused(guarded):
     reply = guard.execute('SELECT "nom ecole" FROM "Écoles privées"')
     assert reply["status"] == "refused"
     assert 'la table "Écoles privées" : "nom école".' in reply["message"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "repairable"),
+    [
+        ("SELEC 1", True),
+        ("SELECT now()", True),
+        ("SELECT c.nom FROM clients", True),
+        ("SELECT * FROM generate_series(1, 3)", True),
+        ("SELECT id FROM clients WHERE ville = 'Orleanz'", True),
+        ("SELECT email FROM clients", False),
+        ("SELECT * FROM salaires", False),
+        ("DELETE FROM clients", False),
+        ("SELECT 'Rappelez l''outil'", False),
+    ],
+)
+def test_reply_says_whether_the_model_can_mend_its_query(shop, sql, repairable):
+    assert shop.execute(sql).get("repairable", False) is repairable
+
+
+CLOCKS = {
+    "date('now')": "2020-01-15",
+    "DATE ( 'NOW' , '-1 month' )": "2019-12-15",
+    'date("now")': "2020-01-15",
+    "CURRENT_DATE": "2020-01-15",
+    "current_timestamp": "2020-01-15 00:00:00",
+    "date()": "2020-01-15",
+    "strftime('%Y')": "2020",
+    "datetime('now', 'localtime')": "2020-01-15 00:00:00",
+    "date(datetime(CURRENT_TIMESTAMP), 'utc')": "2020-01-15",
+    "julianday(coalesce(fin, 'now')) - julianday('2020-01-05')": 10,
+    "date(iif(mot = 'now', '2001-01-01', fin))": "2001-01-01",
+    "(SELECT jour FROM v)": "2020-01-15",
+    "'now'": "now",
+}
+
+
+def test_now_is_the_day_that_the_model_was_told(guarded):
+    script = """CREATE TABLE t AS SELECT NULL AS fin, 'now' AS mot;
+        CREATE VIEW v AS SELECT date('now') AS jour FROM t"""
+    policy = 'today = "2020-01-15"\n[tables.t]\ncolumns = "*"\n[tables.v]\ncolumns = "*"'
+    guard = guarded(script, policy)
+    for execute in guard.execute, guard.execute_whole:
+        reply = execute(f"SELECT {', '.join(CLOCKS)} FROM t")
+        assert dict(zip(reply["columns"], reply["rows"][0], strict=True)) == CLOCKS
+        assert "message" not in reply
+
+
+def test_without_a_fixed_day_now_is_the_local_day(shop):
+    before = str(date.today())
+    [days] = rows(shop, "SELECT date('now'), date('now', 'localtime'), CURRENT_DATE")
+    assert set(days) <= {before, str(date.today())}

@@ -8,7 +8,7 @@ from itertools import count
 
 from vitrine.advice import shapes
 from vitrine.advice.query import Advice, Query
-from vitrine.advice.shapes import misread_columns, miswritten_dates, wrong_clock
+from vitrine.advice.shapes import misread_columns, miswritten_dates
 from vitrine.advice.values import unmatched_values
 from vitrine.guard.replies import Reply
 from vitrine.text import printable, shorten
@@ -23,7 +23,7 @@ _RISKY = re.compile(
 )
 
 
-def review(reply: Reply, sql: str, query: Query, today: str | None, deadline: float) -> Reply:
+def review(reply: Reply, sql: str, query: Query, deadline: float) -> Reply:
     """La réponse, avec un `message` s'il y a lieu, et `suspect` s'il y a de quoi la réparer."""
     empty = not reply["rows"] or not all(map(any, zip(*reply["rows"], strict=True)))
     if not (empty and ("'" in sql or '"' in sql)) and not _RISKY.search(sql.lower()):
@@ -36,7 +36,7 @@ def review(reply: Reply, sql: str, query: Query, today: str | None, deadline: fl
     )
     found: list[Advice] = []
     with suppress(Exception):  # un conseil manqué ne doit pas coûter son résultat au modèle
-        for advice in _advice(query, empty, today):
+        for advice in _advice(query, empty):
             if advice not in found:
                 found.append(advice)
     if not found:
@@ -45,14 +45,14 @@ def review(reply: Reply, sql: str, query: Query, today: str | None, deadline: fl
     lines = [printable(shorten(advice.text, 1_000)) for advice in (suspect or found)[:MAX_ADVICE]]
     if suspect:
         lines.insert(0, "Ce résultat est sans doute faux.")
+    flags = {"suspect": True, "repairable": True} if suspect else {}
     if "message" in reply:
         lines.append(reply["message"])
-    return reply | {"message": "\n".join(lines)} | ({"suspect": True} if suspect else {})
+    return reply | {"message": "\n".join(lines)} | flags
 
 
-def _advice(query: Query, empty: bool, today: str | None) -> Iterator[Advice]:
-    yield from wrong_clock(query, today)
-    yield from miswritten_dates(query, today)
+def _advice(query: Query, empty: bool) -> Iterator[Advice]:
+    yield from miswritten_dates(query)
     yield from shapes.counted_conditions(query)
     yield from shapes.borrowed_columns(query)
     yield from misread_columns(query)

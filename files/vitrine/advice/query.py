@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
+from vitrine.guard.replies import Hint
 from vitrine.guard.source import foreign_keys
 from vitrine.guard.sqltext import fold, name_words, quote, written
 from vitrine.guard.whitelist import DIALECT, is_cte
@@ -166,7 +167,7 @@ def read_links(connection: sqlite3.Connection, schema: Schema) -> Links:
     return links
 
 
-def locate(query: Query, prefix: str, column: str) -> str:
+def locate(query: Query, prefix: str, column: str) -> Hint:
     """Où est `prefix.column`, si une table en vitrine porte cette colonne."""
     owners = {t: name for t in query.schema if (name := find_name(column, query.schema[t]))}
     aliases = {table: node.alias_or_name for node, table in query.tables()}
@@ -178,15 +179,17 @@ def locate(query: Query, prefix: str, column: str) -> str:
     if cited := [f"{written(aliases[t])}.{written(owners[t])}" for t in aliases if t in owners]:
         if forgotten and joins:
             fact = f"Aucune table de FROM ne s'appelle {written(prefix)}."
-            return f" {fact} Rappelez l'outil avec {_either([*joins, *cited])}."
-        return f" Vérifiez l'alias et la clause FROM : elle s'écrit {' ou '.join(cited)}."
+            return Hint(f" {fact} Rappelez l'outil avec {_either([*joins, *cited])}.", True)
+        ways = " ou ".join(cited)
+        return Hint(f" Vérifiez l'alias et la clause FROM : elle s'écrit {ways}.", True)
     if len(aliases) == 1:
         [(table, alias)] = aliases.items()
         if key := query.key_behind(table, column):
-            return f" Rappelez l'outil avec {written(alias)}.{written(key)}, qui a la même valeur."
+            same = f"{written(alias)}.{written(key)}"
+            return Hint(f" Rappelez l'outil avec {same}, qui a la même valeur.", True)
     places = ", ".join(map(written, list(owners)[:MAX_PLACES]))
     hint = f" Elle existe dans : {places}." if owners else ""
-    return f"{hint} Rappelez l'outil avec {_either(joins)}." if joins else hint
+    return Hint(f"{hint} Rappelez l'outil avec {_either(joins)}.", True) if joins else Hint(hint)
 
 
 def _is_declared(query: Query, prefix: str) -> bool:

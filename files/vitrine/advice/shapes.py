@@ -62,24 +62,13 @@ def is_date_function(node: exp.Expr) -> bool:
     return function_name(node) in _FUNCTIONS
 
 
-def wrong_clock(query: Query, today: str | None) -> Iterator[Advice]:
-    """La requête lit l'horloge, alors que la politique fixe un autre jour."""
-    if not today or not any(map(_reads_clock, query.tree.find_all(exp.Func))):
-        return
-    if query.connection.execute("SELECT date('now')").fetchone() != (today,):
-        yield Advice(
-            f"Pour cette base, aujourd'hui est le {today}, pas la date de l'horloge. "
-            f"Rappelez l'outil avec '{today}' à la place de 'now' ou de CURRENT_DATE."
-        )
-
-
-def miswritten_dates(query: Query, today: str | None) -> Iterator[Advice]:
+def miswritten_dates(query: Query) -> Iterator[Advice]:
     for call in filter(is_date_function, query.tree.find_all(exp.Func)):
         around = list(call.parent.iter_expressions()) if call.parent else []
         if _is_null(query, call):
             yield Advice(
                 f"{shorten(sql_of(call))} vaut NULL. Rappelez l'outil avec une date et des "
-                f"décalages que SQLite connaît, comme date('{today or 'now'}', 'start of month', "
+                "décalages que SQLite connaît, comme date('now', 'start of month', "
                 "'-3 months', '+7 days')."
             )
         elif isinstance(call.parent, exp.Sub) and all(map(_is_day_number, around)):
@@ -95,13 +84,6 @@ def _is_compared_to_number(node: exp.Expr) -> bool:
     if not isinstance(node.parent, exp.Predicate) or isinstance(node.parent, exp.Like):
         return False
     return any(side.is_number for side in node.parent.iter_expressions())
-
-
-def _reads_clock(node: exp.Expr) -> bool:
-    if isinstance(node, exp.CurrentDate | exp.CurrentTimestamp):
-        return True
-    arguments = [(text_of(argument) or "").lower() for argument in node.iter_expressions()]
-    return is_date_function(node) and (not arguments or "now" in arguments)
 
 
 def _is_null(query: Query, call: exp.Expr) -> bool:

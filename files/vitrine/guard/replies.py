@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from vitrine.errors import VitrineError, suggest
-from vitrine.guard.sqltext import fold, quote, unquote, words, written
+from vitrine.guard.sqltext import fold, quote, unpinned, unquote, words, written
 from vitrine.text import plural, printable, shorten
 
 
@@ -58,8 +58,13 @@ class QueryError(VitrineError):
 
     status = ""
 
+    def __init__(self, message: str, *, repairable: bool = False) -> None:
+        super().__init__(message)
+        self.repairable = repairable  # le message dit comment corriger la requête
+
     def reply(self) -> Reply:
-        return {"status": self.status, "message": printable(shorten(str(self), 2_000))}
+        reply = {"status": self.status, "message": printable(shorten(str(self), 2_000))}
+        return reply | {"repairable": True} if self.repairable else reply
 
 
 class Refused(QueryError):
@@ -73,10 +78,20 @@ class Failed(QueryError):
 
     status = "error"
 
+    def __init__(self, message: str, *, repairable: bool = True) -> None:
+        super().__init__(message, repairable=repairable)
+
+
+class Hint(NamedTuple):
+    """Où trouver une colonne. `repairable` : le texte dit aussi quoi écrire."""
+
+    text: str = ""
+    repairable: bool = False
+
 
 def read_capped(cursor: sqlite3.Cursor, limits: Limits) -> Reply:
     """Le début du résultat, pour le modèle. Jamais de fetchall : il peut être sans fin."""
-    columns = [column[0][:200] for column in cursor.description]
+    columns = [unpinned(column[0])[:200] for column in cursor.description]
     room = limits.reply_chars - len(_encode(columns))
     rows: list[list[Any]] = []
     width, cuts = limits.cell_chars, {}
@@ -111,7 +126,7 @@ def read_whole(cursor: sqlite3.Cursor, limits: Limits) -> Reply:
                 f"Résultat trop grand pour être lu en entier (plus de {limits.whole_rows} lignes "
                 f"ou de {limits.whole_chars} caractères)."
             )
-    columns = [column[0] for column in cursor.description]
+    columns = [unpinned(column[0]) for column in cursor.description]
     return {"status": "ok", "columns": columns, "rows": rows, "truncated": False}
 
 
@@ -168,7 +183,6 @@ _INSTEAD = {
     "generate_series": "WITH RECURSIVE",
     "rand": "random()",
 }
-_REMEDIES = ("Rappelez l'outil", "Vérifiez l'alias", "Dans SQLite, utilisez")
 _ERRORS = {
     r"ambiguous column name: (.*)": "La colonne « {} » est ambiguë : préfixez-la par sa table.",
     r"misuse of (?:aliased )?(?:aggregate|window)(?: function)?:? (.*)": (
@@ -198,9 +212,7 @@ _ERRORS = {
 
 
 def is_repairable(reply: Reply) -> bool:
-    """Vrai si la réponse dit comment corriger. Jamais pour une écriture ou un nom inconnu."""
-    advised = any(words in str(reply.get("message")) for words in _REMEDIES)
-    return advised or reply.get("status") == "error" or bool(reply.get("suspect"))
+    return bool(reply.get("repairable"))
 
 
 def too_slow(limits: Limits) -> str:
@@ -211,9 +223,13 @@ def too_slow(limits: Limits) -> str:
     )
 
 
-def unknown_table(name: str, tables: Collection[str]) -> str:
-    hint = _nearest(name, tables) or _instead([name])
-    return f"La table « {shorten(name)} » n'existe pas.{hint} Tables disponibles : {_list(tables)}."
+def unknown_table(name: str, tables: Collection[str]) -> Refused:
+    nearest, instead = _nearest(name, tables), _instead([name])
+    return Refused(
+        f"La table « {shorten(name)} » n'existe pas.{nearest or instead} "
+        f"Tables disponibles : {_list(tables)}.",
+        repairable=bool(instead and not nearest),
+    )
 
 
 def unreadable(sql: str, error: Exception) -> str:
@@ -230,7 +246,7 @@ def translate(
     sql: str,
     schema: Mapping[str, Sequence[str]],
     limits: Limits,
-    locate: Callable[[str, str], str],
+    locate: Callable[[str, str], Hint],
 ) -> QueryError:
     """Une erreur de SQLite, en français et avec le moyen d'y remédier.
 
@@ -246,12 +262,13 @@ def translate(
         name = (found[1] or found[2] or "").removesuffix(
             " - should this be a string literal in single-quotes?"
         )
-        return Refused(_unknown_column(name.strip('"'), sql, schema, locate))
+        return _unknown_column(name.strip('"'), sql, schema, locate)
     if found := re.match(r"no such table: (.*)", text, re.S):
-        return Refused(unknown_table(found[1], schema))
+        return unknown_table(found[1], schema)
     if found := re.match(r"(?:no such|not authorized to use) function: (.*)", text, re.S):
-        name = shorten(found[1])
-        return Refused(f"La fonction « {name} » n'est pas disponible.{_instead([name])}")
+        name, instead = shorten(found[1]), _instead([found[1]])
+        message = f"La fonction « {name} » n'est pas disponible.{instead}"
+        return Refused(message, repairable=bool(instead))
     if found := re.match(r"no such index: (.*)", text, re.S):
         return Refused(f"L'index « {shorten(found[1])} » n'existe pas : retirez INDEXED BY.")
     if re.match(r"not authorized|access to .* is prohibited|vtable constructor failed", text):
@@ -282,8 +299,8 @@ def _syntax(sql: str, near: str) -> str:
 
 
 def _unknown_column(
-    name: str, sql: str, schema: Mapping[str, Sequence[str]], locate: Callable[[str, str], str]
-) -> str:
+    name: str, sql: str, schema: Mapping[str, Sequence[str]], locate: Callable[[str, str], Hint]
+) -> Refused:
     prefix, _, column = name.rpartition(".")
     text = [fold(unquote(word)) for word in words(sql) if fold(word) != "as"]
     tables = [table for table in schema if fold(table) in text]
@@ -291,13 +308,18 @@ def _unknown_column(
     meant = {fold(prefix), *(a for a, b in pairwise(text) if b == fold(prefix))}
     tables = [table for table in tables if fold(table) in meant] or tables
     known = [column for table in tables for column in schema[table]]
-    hint = locate(prefix, column) or _nearest(column, known) or _instead([column])
+    hint, repairable = locate(prefix, column)
+    hint = hint or _nearest(column, known)
+    instead = "" if hint else _instead([column])
+    if re.search(rf"(?i)(diff|add|part)\s*\(\s*{re.escape(name)}\s*,", sql):
+        instead = _instead(text)  # DATEDIFF(day, …) : SQLite bute d'abord sur « day »
     if quote(name) in sql:
         hint += " Un texte s'écrit entre apostrophes."
-    if re.search(rf"(?i)(diff|add|part)\s*\(\s*{re.escape(name)}\s*,", sql):
-        hint += _instead(text)  # DATEDIFF(day, …) : SQLite bute d'abord sur « day »
     listing = "".join(f" Colonnes de la table {_list([t])} : {_list(schema[t])}." for t in tables)
-    return f"La colonne « {shorten(name)} » n'existe pas ici.{hint}{listing}"
+    return Refused(
+        f"La colonne « {shorten(name)} » n'existe pas ici.{hint}{instead}{listing}",
+        repairable=repairable or bool(instead),
+    )
 
 
 def _instead(names: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 import string
 import unicodedata
+from dataclasses import dataclass
 from functools import lru_cache
 
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -17,6 +18,8 @@ _FENCE = re.compile(r"(?is)(`{3,5})(?:(?:sqlite3?|\w*sql)\s|(?!select|with)\w+[ 
 _STATEMENTS = """alter analyze attach begin call commit copy create delete desc describe detach drop
     end exec execute explain grant insert merge pragma reindex release rename replace revoke
     rollback savepoint set show truncate update use vacuum"""
+DATE_FUNCTIONS = ("date", "datetime", "julianday", "strftime", "time", "timediff", "unixepoch")
+_PINNED = re.compile(r"/\*<\*/.*?/\*>(.*?)\*/")
 # Les mots réservés de SQLite, plus ceux qui changent de sens sans guillemets.
 KEYWORDS = re.compile(
     "add|all|alter|and|as|autoincrement|between|case|cast|check|collate|commit|constraint|create"
@@ -92,6 +95,56 @@ def other_statement(sql: str) -> str:
 def strict_names(sql: str) -> str:
     """Remplace "nom" par `nom`, que SQLite ne prend jamais pour du texte."""
     return _TOKEN.sub(lambda t: quote(unquote(t[0]), "`") if t[0][0] == '"' else t[0], sql)
+
+
+@dataclass
+class _Call:
+    """Une parenthèse ouverte : le mot qui la précède, et ce qu'on y a déjà lu."""
+
+    name: str
+    commas: int = 0
+    has_clock: bool = False
+
+
+def pin_clock(sql: str) -> str:
+    """Ramène à CURRENT_TIMESTAMP, que l'on peut redéfinir, les autres façons de lire l'horloge.
+
+    Redéfinir date() elle-même coûterait un appel à Python par ligne. Chaque retouche garde en
+    commentaire ce qu'elle remplace, pour `unpinned`.
+
+    >>> pin_clock("date('now')")
+    "date(/*<*/CURRENT_TIMESTAMP/*>'now'*/)"
+    """
+    calls, edits, before = [_Call("")], [], ""
+    for token in tokens(sql):
+        word, call, new, old = fold(token[0]), calls[-1], "", token[0]
+        if word == "(":
+            calls.append(_Call(before))
+        elif word == ",":
+            call.commas += 1
+        elif word == ")" and len(calls) > 1:
+            if call.name in DATE_FUNCTIONS and before == "(":  # date()
+                new, old = "CURRENT_TIMESTAMP", ""
+            elif call.name == "strftime" and not call.commas:  # strftime('%Y')
+                new, old = ", CURRENT_TIMESTAMP", ""
+            calls.pop()
+            calls[-1].has_clock |= call.has_clock or bool(new)
+        elif word in ("'now'", '"now"') and before not in ("=", ">", "like"):
+            new = "CURRENT_TIMESTAMP" if any(c.name in DATE_FUNCTIONS for c in calls) else ""
+        elif unquote(word) in ("localtime", "utc") and call.name in DATE_FUNCTIONS:
+            new = "'+0 days'" if call.has_clock else ""  # cette horloge est déjà à l'heure locale
+        call.has_clock |= bool(new) or word.startswith("current_")
+        if new:
+            edits.append((token.start(), len(old), f"/*<*/{new}/*>{old}*/"))
+        before = word
+    for start, size, text in reversed(edits):
+        sql = sql[:start] + text + sql[start + size :]
+    return sql
+
+
+def unpinned(name: str) -> str:
+    """Le nom d'une colonne du résultat, tel qu'il serait sans `pin_clock`."""
+    return _PINNED.sub(r"\1", name)
 
 
 @lru_cache(maxsize=4096)

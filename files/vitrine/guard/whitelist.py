@@ -1,4 +1,8 @@
-"""Couche 2, la liste blanche : une seule lecture, sur des tables connues."""
+"""Couche 2, la liste blanche : une seule lecture, sur des tables connues.
+
+sqlglot ne lit pas le SQL tout à fait comme SQLite. Cette couche sert donc surtout à refuser tôt,
+avec un message utile ; c'est le texte d'origine qui sera exécuté, jamais celui de sqlglot.
+"""
 
 import sqlite3
 from collections.abc import Collection
@@ -53,10 +57,6 @@ class PlainSQLite(SQLite):
             return self.expression(exp.Offset(this=this, expression=self._parse_disjunction()))
 
 
-# Couche 2, la liste blanche : une seule lecture, sur des tables connues.
-# sqlglot ne lit pas le SQL tout à fait comme SQLite. Cette couche sert donc surtout à refuser tôt,
-# avec un message utile ; c'est le texte d'origine qui sera exécuté, jamais celui de sqlglot.
-
 DIALECT = PlainSQLite()
 WRITES = (exp.DML, exp.DDL, exp.Into, exp.Command)
 
@@ -106,7 +106,7 @@ def check_table(node: exp.Expr, tables: Collection[str]) -> None:
     if known and fold(schema) in ("", "main"):
         return
     if schema or not is_cte(name, node):
-        raise Refused(unknown_table(f"{schema}.{name}" if schema else name, tables))
+        raise unknown_table(f"{schema}.{name}" if schema else name, tables)
 
 
 def is_cte(name: str, node: exp.Expr | None) -> bool:
@@ -118,13 +118,12 @@ def is_cte(name: str, node: exp.Expr | None) -> bool:
     return False
 
 
-# Les guillemets doubles : SQLite change en texte un "nom" qu'il ne connaît pas.
-# C'est ce que veut `WHERE ville = "Paris"`. Mais `SELECT "email"` rendrait le mot « email » à
-# chaque ligne, et le modèle croirait avoir réussi.
-
-
 def check_quoted_names(connection: sqlite3.Connection, sql: str, tree: exp.Expr) -> None:
-    """Lève « no such column » si un "nom" inconnu tient la place d'une colonne."""
+    """Lève « no such column » si un "nom" inconnu tient la place d'une colonne.
+
+    SQLite change en texte un "nom" qu'il ne connaît pas. C'est ce que veut `ville = "Paris"`. Mais
+    `SELECT "email"` rendrait le mot « email » à chaque ligne, et le modèle croirait avoir réussi.
+    """
     if '"' not in sql:
         return
     names = {

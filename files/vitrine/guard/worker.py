@@ -7,22 +7,29 @@ chemin de la vraie base, ni la politique, ni les clés d'API.
 import json
 import math
 import os
-import re
 import sqlite3
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
 from functools import partial
-from itertools import chain, pairwise
 
 from vitrine.advice import review
 from vitrine.advice.query import Place, Query, locate, read_links
 from vitrine.guard.authorizer import install_authorizer
-from vitrine.guard.replies import Limits, QueryError, Reply, read_capped, read_whole, translate
+from vitrine.guard.replies import (
+    Hint,
+    Limits,
+    QueryError,
+    Reply,
+    read_capped,
+    read_whole,
+    translate,
+)
 from vitrine.guard.source import read_columns
-from vitrine.guard.sqltext import fold
+from vitrine.guard.sqltext import pin_clock
 from vitrine.guard.whitelist import check_query, check_quoted_names
 from vitrine.text import plain
 
@@ -54,24 +61,25 @@ class Session:
         self.connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         self.schema = read_schema(self.connection, shared)
         self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-        self.trivial_queries = TrivialQueries(self.schema)
         self.links = read_links(self.connection, self.schema)
         self.sound: set[tuple[Place, str]] = set()  # ce que les conseils ont déjà vérifié
         self.connection.create_function("unaccent", 1, unaccent, deterministic=True)
+        clock = {"date": slice(10), "time": slice(11, None), "timestamp": slice(None)}
+        for name, part in clock.items():  # deterministic : un appel par requête, non par ligne
+            read = partial(self._clock, part)
+            self.connection.create_function(f"current_{name}", 0, read, deterministic=True)
         install_authorizer(self.connection, self.schema)
 
     def run(self, sql: str, whole: bool) -> Reply:
         deadline = time.monotonic() + self.limits.seconds
+        # Un jour fixé se lit à minuit, comme sa date : la même requête rend toujours la même chose.
+        self.now = f"{self.today} 00:00:00" if self.today else f"{datetime.now():%Y-%m-%d %H:%M:%S}"
         self.connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
         # Un texte est raccourci dès sa lecture ; un caractère tient en quatre octets au plus.
         size = None if whole else 4 * self.limits.cell_chars + 4
         self.connection.text_factory = lambda data: data[:size].decode("utf-8", "replace")
         query = None
         try:
-            # « SELECT nom FROM clients WHERE id = 7 » : rien que des mots permis, rien à analyser.
-            if sql in self.trivial_queries:
-                with suppress(sqlite3.Error):  # en cas d'échec, l'analyse dira pourquoi
-                    return self._read(sql, whole)
             tree = check_query(sql, self.schema)
             query = Query(tree, self.schema, self.links, self.connection, self.sound)
             check_quoted_names(self.connection, sql, query.tree)
@@ -79,12 +87,15 @@ class Session:
         except QueryError as error:
             return error.reply()
         except Exception as error:  # quoi qu'envoie le modèle, il reçoit une réponse
-            where = partial(locate, query) if query else lambda prefix, column: ""
+            where = partial(locate, query) if query else lambda prefix, column: Hint()
             return translate(error, sql, self.schema, self.limits, where).reply()
-        return reply if whole else review(reply, sql, query, self.today, deadline)
+        return reply if whole else review(reply, sql, query, deadline)
+
+    def _clock(self, part: slice) -> str:
+        return self.now[part]
 
     def _read(self, sql: str, whole: bool) -> Reply:
-        with closing(self.connection.execute(sql)) as cursor:
+        with closing(self.connection.execute(pin_clock(sql))) as cursor:
             return (read_whole if whole else read_capped)(cursor, self.limits)
 
 
@@ -118,13 +129,14 @@ def read_schema(connection: sqlite3.Connection, shared: str) -> dict[str, list[s
     SQLite cherche un nom dans `main` d'abord : les tables de l'utilisateur masquent donc leurs
     homonymes, vides, du fichier commun.
     """
-    if not shared:
-        return read_columns(connection)
-    connection.execute(f"ATTACH ? AS {_SHARED}", (shared + READ_ONLY,))
-    views = connection.execute(f"SELECT sql FROM {_SHARED}.sqlite_master WHERE type = 'view'")
-    for (sql,) in views.fetchall():  # seule une vue temporaire peut lire dans deux fichiers
-        connection.execute(sql.replace("CREATE VIEW", "CREATE TEMP VIEW", 1))
-    return read_columns(connection, _SHARED)
+    schema = _SHARED if shared else "main"
+    if shared:
+        connection.execute(f"ATTACH ? AS {_SHARED}", (shared + READ_ONLY,))
+    views = connection.execute(f"SELECT sql FROM {schema}.sqlite_master WHERE type = 'view'")
+    # Chaque vue est doublée d'une vue temporaire, qui lit dans les deux fichiers et à notre heure.
+    for (sql,) in views.fetchall():
+        connection.execute(pin_clock(sql).replace("CREATE VIEW", "CREATE TEMP VIEW", 1))
+    return read_columns(connection, schema)
 
 
 POLL_SECONDS = 0.2
@@ -149,35 +161,3 @@ class OrphanWatch:
         while os.getppid() == self._parent and time.monotonic() < self._deadline:
             time.sleep(POLL_SECONDS)
         os._exit(0)
-
-
-# Reconnaître une requête si simple que l'analyser coûterait bien plus que l'exécuter.
-# C'est encore une liste blanche, mais de mots : un SELECT écrit avec les seuls noms de la vitrine,
-# sans texte, sans calcul ni point-virgule, ne donne rien à refuser ni à conseiller.
-
-_GRAMMAR = "distinct from join on where and or not is null in limit , . ( ) = *"
-# Ailleurs, une parenthèse appellerait une fonction et une étoile multiplierait.
-_ONLY_AFTER = {"(": ("in",), "*": ("select", ",", ".")}
-_COUNT = re.compile(r"\bcount\(\*\)")
-_WORD = re.compile(r"\w+|[^ \t\r\n]")
-
-
-class TrivialQueries:
-    """
-    >>> known = TrivialQueries({"clients": ["id", "nom"]})
-    >>> "SELECT nom FROM clients WHERE id = 7" in known, "SELECT email FROM clients" in known
-    (True, False)
-    """
-
-    def __init__(self, schema: Mapping[str, Sequence[str]]) -> None:
-        names = filter(str.isidentifier, chain(schema, *schema.values()))
-        self._known = {*_GRAMMAR.split(), *map(fold, names)}
-
-    def __contains__(self, sql: str) -> bool:
-        words = _WORD.findall(_COUNT.sub(" 1 ", fold(sql)))
-        return words[:1] == ["select"] and all(
-            before in _ONLY_AFTER[word]
-            if word in _ONLY_AFTER
-            else word in self._known or word.isdecimal()
-            for before, word in pairwise(words)
-        )
