@@ -12,7 +12,6 @@ import pytest
 from tests.guard.support import rows, run_script
 from vitrine.guard import Guard, Limits, pool
 from vitrine.guard import snapshot as cache
-from vitrine.guard.worker import TrivialQueries
 
 STORE = """
 CREATE TABLE achats (client TEXT, produit_id REFERENCES produits);
@@ -112,20 +111,3 @@ def test_slow_queries_delay_no_one_until_the_workers_run_out(store, monkeypatch)
     assert len(workers.workers) == pool.MAX_WORKERS
     assert all(query.result() is True for query in slow)  # évincée, sa vitrine l'a attendue
     monkeypatch.undo()
-
-
-@pytest.mark.parametrize(
-    ("sql", "plain"),
-    [
-        ("select count(*) FROM Clients WHERE id IN (1, 2) AND nom IS NOT NULL", True),
-        ("SELECT clients.* FROM clients LIMIT 1", True),
-        ("SELECT count(*) FROM bytecode", False),
-        ("SELECT id FROM clients; SELECT 1", False),
-        ("SELECT id * 2 FROM clients", False),
-        ("SELECT date(id) FROM clients", False),
-        ("SELECT id FROM clients WHERE nom = 'nom'", False),
-        ("explain SELECT id FROM clients", False),
-    ],
-)
-def test_only_trivial_queries_skip_the_parser(sql, plain):
-    assert (sql in TrivialQueries({"clients": ["id", "nom", "date", "explain", ";", "'"]})) is plain

@@ -8,7 +8,7 @@ import pytest
 
 from tests.guard.support import policy_of, rows
 from vitrine.errors import VitrineError
-from vitrine.guard import Example, Guard, Limits, Policy
+from vitrine.guard import Example, Limits, Policy
 
 FIRM = """
 CREATE TABLE paie (id INTEGER PRIMARY KEY, nom TEXT, service TEXT, brut REAL, prime,
@@ -84,16 +84,6 @@ def test_examples_need_no_state_and_explicit_limits_win(guarded):
     policy = NAMES + 'where = "id <= :id"\n[limits]\nrows = 1\n' + example("SELECT nom FROM paie")
     assert rows(guarded(FIRM, policy), "SELECT id FROM paie", {"id": 2}) == [[1]]
     assert len(rows(guarded(FIRM, policy, limits=Limits()), "SELECT 1 FROM paie", {"id": 2})) == 2
-
-
-def test_only_a_written_day_contradicts_the_clock(guarded):
-    day, sql = date(2020, 1, 15), "SELECT date('now')"
-    written = guarded(FIRM, f"today = {day}\n{NAMES}")
-    assert str(day) in written.execute(sql)["message"]
-    assert written.policy.on_day(date.today()).today == day
-    with Guard(written.db, Policy.allow_all().on_day(day)) as pinned:
-        assert pinned.policy.today == day and pinned.policy.allows_all
-        assert "message" not in pinned.execute(sql)
 
 
 def test_computed_table_is_typed_and_shows_only_its_result(guarded):

@@ -41,7 +41,7 @@ class Guard:
         notify: Callable[[str], object] | None = None,
     ) -> None:
         self.db, self.policy, self.limits = Path(db).absolute(), policy, limits or policy.limits
-        self._today = policy.written_today
+        self._today = policy.today
         self._cache = SnapshotCache(Path(db), policy, self.limits.snapshots, notify)
         self._cleanup = weakref.finalize(self, self._cache.close)  # au plus tard à la sortie
         _GUARDS.add(self)
@@ -101,9 +101,9 @@ class Guard:
         except StateError as error:
             return Refused(str(error)).reply()
         except SourceError as error:
-            return Failed(f"Lecture impossible : {error.cause}.").reply()
+            return Failed(f"Lecture impossible : {error.cause}.", repairable=False).reply()
         except VitrineError:  # une erreur de politique peut citer un nom caché
-            return Failed(NO_SNAPSHOT).reply()
+            return Failed(NO_SNAPSHOT, repairable=False).reply()
 
 
 def close_guards(db: Path) -> None:

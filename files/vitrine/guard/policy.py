@@ -44,7 +44,9 @@ class Rule(Strict):
 
     columns: list[str] | Literal["*"]
     where: str | None = None
+    follows: dict[str, str] = {}
     sql: str | None = None
+    read: dict[str, str] = {}
     description: str = ""
     about: dict[str, str] = {}
 
@@ -81,6 +83,9 @@ class Rule(Strict):
     def about_column(self, column: str) -> str:
         return next((text for name, text in self.about.items() if fold(name) == fold(column)), "")
 
+    def read_column(self, column: str) -> str:
+        return next((text for name, text in self.read.items() if fold(name) == fold(column)), "")
+
     @property
     def parameters(self) -> set[str]:
         return parameters_of(self.where or self.sql or "")
@@ -97,13 +102,13 @@ class Policy(Strict):
     """Une liste blanche : une règle par table visible."""
 
     tables: dict[str, Rule]
+    read: Literal["stored"] | None = None
     today: date | None = None
     notes: str = ""
     glossary: dict[str, str] = {}
     examples: list[Example] = []
     limits: Limits = Limits()
     _everything: bool = False
-    _pinned: bool = False
 
     @field_validator("tables")
     @classmethod
@@ -134,7 +139,7 @@ class Policy(Strict):
     @classmethod
     def allow_all(cls) -> Self:
         """Tout est visible, mais toujours en lecture seule et sous les mêmes limites."""
-        policy = cls(tables={})
+        policy = cls(tables={}, read="stored")
         policy._everything = True
         return policy
 
@@ -144,20 +149,11 @@ class Policy(Strict):
 
     def on_day(self, day: date) -> Self:
         """La même politique, avec ce jour-là pour `today` si le propriétaire n'en a pas écrit."""
-        if self.today:
-            return self
-        pinned = self.model_copy(update={"today": day})
-        pinned._pinned = True
-        return pinned
+        return self.model_copy(update={"today": self.today or day})
 
     def without_examples(self) -> Self:
         """Pour un garde-fou qu'aucun modèle n'interroge : il n'a pas à les vérifier de nouveau."""
         return self.model_copy(update={"examples": []})
-
-    @property
-    def written_today(self) -> date | None:
-        """`today`, s'il vient du fichier de politique et non de `on_day`."""
-        return None if self._pinned else self.today
 
     def rule(self, table: str) -> Rule | None:
         """La règle d'une table, ou None si elle est cachée."""
