@@ -53,4 +53,5 @@ SUITES: dict[str, Path] = {
 MANAGER_SUITES: dict[str, Path] = {
     "manager": _HERE / "suites" / "manager.yaml",
     "manager_test": _HERE / "suites" / "manager_test.yaml",
+    "manager_new": _HERE / "suites" / "manager_new.yaml",
 }

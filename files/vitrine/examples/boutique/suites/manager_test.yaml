@@ -1,6 +1,5 @@
-# Vingt autres questions de gérant, mises de côté : on les mesure une fois, à la fin.
-# Qui règle l'agent en regardant leurs résultats ne mesure plus rien.
-# Les quarante ont été écrites par paires, avant tout réglage ; le sort a séparé chaque paire.
+# Vingt autres questions de gérant. Déjà jouées plusieurs fois, elles ne sont plus de côté.
+# Avec celles de manager.yaml, elles ont été écrites par paires ; le sort a séparé chaque paire.
 
 - id: ca_trimestre_dernier
   question: Le CA du trimestre dernier, ça donne quoi ?
