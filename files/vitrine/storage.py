@@ -1,16 +1,16 @@
 """Lire les fichiers tels que les gens les enregistrent, et en écrire sans rien perdre."""
 
 import os
-import time
+import re
 import uuid
-from contextlib import suppress
 from pathlib import Path
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from vitrine.errors import VitrineError
 
 MAX_BYTES = 5_000_000
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-LOCKED_WAITS = (0.05, 0.2, 0.75)  # les secondes laissées à qui tient le fichier ouvert
+HOME = Path(".vitrine")  # le cache et les rapports, dans le dossier de travail
 
 
 def read_text(path: str | Path, max_bytes: int = MAX_BYTES) -> str:
@@ -23,17 +23,30 @@ def read_text(path: str | Path, max_bytes: int = MAX_BYTES) -> str:
     if len(data) > max_bytes:
         raise VitrineError(f"{path} : le fichier dépasse la limite de {max_bytes // 10**6} Mo.")
     text = decode(data)
-    if text is None or "\0" in text:
+    if "\0" in text:
         raise VitrineError(f"{path} : ce n'est pas du texte lisible ; enregistrez-le en UTF-8.")
+    if garbled := re.search("Ã[\xa0-\xbf]", text):  # un accent d'UTF-8, lu en cp1252
+        line = text.count("\n", 0, garbled.start()) + 1
+        raise VitrineError(
+            f"{path}, ligne {line} : le fichier mêle deux encodages, et « {garbled[0]} » tient "
+            "lieu d'un accent. Vérifiez ses accents, et enregistrez-le tout entier en UTF-8."
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode(data: bytes) -> str | None:
-    """Le texte que portent ces octets, ou None si aucun encodage courant ne convient."""
-    from charset_normalizer import from_bytes
+def decode(data: bytes) -> str:
+    """Le texte de ces octets : selon leur marque d'ordre, sinon en UTF-8, sinon en cp1252."""
+    from bs4 import UnicodeDammit
 
-    best = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
-    return None if best is None else str(best).lstrip("\ufeff")
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def make_folder(folder: Path) -> None:
+    """Crée un dossier. Le nôtre contient des lignes de la base : git doit l'ignorer."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for home in (folder, *folder.parents):
+        if home.name == HOME.name and not (home / ".gitignore").exists():
+            (home / ".gitignore").write_text("*\n")
 
 
 def write_atomic(path: str | Path, text: str) -> None:
@@ -41,28 +54,27 @@ def write_atomic(path: str | Path, text: str) -> None:
     path = Path(path)
     draft = path.parent / f".{uuid.uuid4().hex}.tmp"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         try:
             # Un demi-caractère Unicode devient \udXXX, ce qui reste du JSON valide.
             with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
-            _replace(draft, path)
+            _patiently(draft.replace, path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise VitrineError(f"Impossible d'écrire {path} : {explain(error)}.") from error
 
 
-def _replace(draft: Path, path: Path) -> None:
-    # Windows refuse de remplacer un fichier qu'un antivirus ou un autre essai est en train de lire.
-    for seconds in LOCKED_WAITS:
-        with suppress(PermissionError):
-            draft.replace(path)
-            return
-        time.sleep(seconds)
-    draft.replace(path)
+# Windows refuse de remplacer un fichier qu'un antivirus ou un autre essai est en train de lire.
+_patiently = Retrying(
+    retry=retry_if_exception_type(PermissionError),
+    wait=wait_fixed(0.2),
+    stop=stop_after_attempt(6),
+    reraise=True,
+)
 
 
 def explain(error: OSError) -> str:

@@ -1,4 +1,6 @@
 import json
+import shutil
+import subprocess
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -6,7 +8,7 @@ import pytest
 
 from vitrine.errors import VitrineError
 from vitrine.formats import read_data
-from vitrine.storage import write_atomic
+from vitrine.storage import decode, write_atomic
 
 TEXTS = {
     "a.json": '{\n"ville": "“Nîmes” 5 €"\n}\n',
@@ -16,10 +18,31 @@ TEXTS = {
 
 
 @pytest.mark.parametrize("name", TEXTS)
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_files_as_windows_saves_them(name, encoding):
     Path(name).write_bytes(TEXTS[name].replace("\n", "\r\n").encode(encoding))
     assert read_data(name) == {"ville": "“Nîmes” 5 €"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("line", ["N° 3", "Nîmes", "é", "« privé\xa0»", "12 €", "Où ça ?", ""])
+def test_a_short_line_is_read_as_typed(line, encoding):
+    assert decode(line.encode(encoding)) == line
+
+
+def test_a_file_in_two_encodings_is_refused():
+    Path("a.toml").write_bytes("\nwhere = \"statut <> 'privé'\"\n".encode() + b"# ajout\xe9\n")
+    with pytest.raises(VitrineError, match="ligne 2 : le fichier mêle deux encodages"):
+        read_data("a.toml")
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="demande git")
+def test_our_folder_is_ignored_by_git():
+    subprocess.run(["git", "init", "-q"], check=True)
+    write_atomic(".vitrine/cache/a.json", "[]")
+    write_atomic("rapports/a.json", "[]")
+    added = subprocess.run(["git", "add", "-An"], capture_output=True, text=True, check=True)
+    assert added.stdout == "add 'rapports/a.json'\n"
 
 
 def test_yaml_guesses_no_more_than_json():
@@ -90,7 +113,7 @@ def test_a_locked_file_is_retried_for_a_while(monkeypatch, locked):
         return replace(draft, path)
 
     monkeypatch.setattr(Path, "replace", busy)
-    monkeypatch.setattr("vitrine.storage.LOCKED_WAITS", (0, 0))
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
     with nullcontext() if locked == 2 else pytest.raises(VitrineError, match="accès refusé"):
         write_atomic("a.json", "[]")
     assert [path.name for path in Path().iterdir()] == ["a.json"] * (locked == 2)

@@ -17,7 +17,7 @@ def load(text, encoding="utf-8"):
     return load_env()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_windows_encodings(encoding):
     assert load(f"GOOGLE_API_KEY={KEY}\r\n# clé\r\nNOM=Zoé\r\n", encoding) == Path.cwd() / ".env"
     assert (gemini_key(), os.environ["NOM"]) == (KEY, "Zoé")

@@ -23,10 +23,16 @@ from vitrine.errors import VitrineError
 from vitrine.guard import Policy
 from vitrine.reports.wording import rows_table
 from vitrine.settings import redact
-from vitrine.storage import explain
+from vitrine.storage import HOME, explain, make_folder
 from vitrine.text import plural, printable
 
-HOME = Path(".vitrine")
+CACHE = HOME / "cache"
+# Par commande, ses rapports, et ce qui les fait reconnaître dès leurs premières lignes.
+_JSON, _HTML = '{\n "format": 1,\n', " · Vitrine</title>"
+_REPORTS = {
+    "runs": {"results.json": _JSON, "summary.md": "# Évaluation Vitrine\n", "report.html": _HTML},
+    "fairness": {"fairness.json": _JSON, "fairness.html": _HTML},
+}
 
 
 def as_text(typed: str) -> str:
@@ -52,7 +58,7 @@ def require_state(policy: Policy, state: dict[str, Any]) -> None:
 def require_folder(folder: Path) -> None:
     """Mieux vaut apprendre qu'on ne peut pas y écrire avant d'avoir dépensé."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         TemporaryFile(dir=folder).close()
     except OSError as error:
         raise VitrineError(f"Impossible d'écrire dans {folder} : {explain(error)}.") from error
@@ -139,9 +145,6 @@ def show_reply(reply: Mapping[str, Any]) -> None:
     say(plural(len(reply["rows"]), "ligne") + remark, "yellow" if reply.get("suspect") else "dim")
 
 
-CACHE = HOME / "cache"
-
-
 @contextmanager
 def announced(
     names: Sequence[str], *, trials: int, calls: int, total: int, fresh: bool, paid: bool = True
@@ -164,11 +167,28 @@ def announced(
         raise
 
 
+def require_out(out: str | None, kind: str) -> None:
+    """Avant de dépenser : peut-on écrire les rapports, sans remplacer le fichier d'un autre ?"""
+    require_folder(Path(out) if out else HOME / kind)
+    for name, mark in _REPORTS[kind].items() if out else ():
+        if (path := Path(out or "", name)).exists() and mark not in _opening(path):
+            raise VitrineError(
+                f"{path} n'a pas été écrit par Vitrine, et serait remplacé : déplacez-le, ou "
+                "choisissez un autre dossier avec --out."
+            )
+
+
+def _opening(path: Path) -> str:
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(1000)
+    return ""
+
+
 def output_folders(out: str | None, kind: str) -> list[Path]:
     """Le dossier demandé ; sinon une archive datée, puis `.vitrine/` pour le dernier résultat."""
+    require_out(out, kind)
     if out:
         return [Path(out)]
-    require_folder(HOME / kind)
     stamp = f"{datetime.now():%Y-%m-%d_%H%M%S}"
     for number in itertools.count(1):
         archive = HOME / kind / (stamp if number == 1 else f"{stamp}_{number}")
