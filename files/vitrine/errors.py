@@ -1,7 +1,6 @@
 """L'erreur que l'on montre telle quelle à l'utilisateur."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 
 
@@ -29,9 +28,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     >>> suggest("vile", ["nom", "ville"])
     ' Vouliez-vous dire « ville » ?'
     """
-    names = {candidate.casefold(): candidate for candidate in known}
-    if close := get_close_matches(name.casefold(), names, n=1, cutoff=0.5):
-        return f" Vouliez-vous dire « {names[close[0]]} » ?"
-    nearest = get_close_matches(name.casefold(), names, n=len(names) or 1, cutoff=0)
-    listed = ", ".join(f"« {names[key]} »" for key in nearest[:12])
-    return f" Au choix : {listed}{'…' if len(names) > 12 else '.'}" if names else ""
+    from rapidfuzz import fuzz, process
+
+    ranked = process.extract(name, list(known), scorer=fuzz.ratio, processor=str.casefold, limit=13)
+    if ranked and ranked[0][1] >= 60:
+        return f" Vouliez-vous dire « {ranked[0][0]} » ?"
+    listed = ", ".join(f"« {candidate} »" for candidate, *_ in ranked[:12])
+    return f" Au choix : {listed}{'…' if len(ranked) > 12 else '.'}" if ranked else ""

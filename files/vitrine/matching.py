@@ -4,16 +4,16 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
-from rapidfuzz import process
+from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA, Prefix
 
 from vitrine.guard.sqltext import name_words, quote
 from vitrine.text import plain
 
 ALIKE = 80  # sur 100 : une faute de frappe dans un mot de cinq lettres
+_IN_FULL = {"st": "saint", "ste": "sainte"}
 _LABEL = re.compile(r"[\w '’&/+().,:%€$#@-]{0,60}")
 _FREE_TEXT = re.compile(
     r"\b(avis|bio|body|comment|commentaire|content|contenu|description|feedback|message|note"
@@ -43,8 +43,12 @@ def literal(value: object) -> str:
 
 
 def key(value: object) -> str:
-    """Les mots d'une valeur, sans casse, accents ni ponctuation."""
-    return " ".join(re.findall(r"[^\W_]+", plain(str(value))))
+    """Les mots d'une valeur, sans casse, accents ni ponctuation.
+
+    >>> key("St-Étienne")
+    'saint etienne'
+    """
+    return " ".join(_IN_FULL.get(word, word) for word in re.findall(r"[^\W_]+", plain(str(value))))
 
 
 def is_same(wanted: str, value: object) -> bool:
@@ -57,12 +61,11 @@ def is_same(wanted: str, value: object) -> bool:
 
 def is_close(wanted: str, value: object) -> bool:
     """Une faute de frappe, un pluriel ou un nom raccourci. Un autre nombre n'est jamais proche."""
-    from rapidfuzz.fuzz import ratio
 
     def alike(word: str, other: str) -> bool:
         if not word.isalpha():
             return word == other
-        return ratio(word, other) >= ALIKE or (len(word) > 3 and other.startswith(word))
+        return fuzz.ratio(word, other) >= ALIKE or (len(word) > 3 and other.startswith(word))
 
     ours, theirs = key(wanted).split(), key(value).split()
     if not any(len(word) > 2 and word.isalpha() for word in ours):
@@ -72,8 +75,6 @@ def is_close(wanted: str, value: object) -> bool:
 
 def nearest(wanted: str, values: Sequence[object], most: int = 50) -> list[object]:
     """Les valeurs qui ressemblent le plus à `wanted`, la meilleure d'abord."""
-    from rapidfuzz import fuzz, process  # lent à charger, et inutile quand tout va bien
-
     ours, keys = key(wanted), [key(value) for value in values]
     # Deux mesures : la ressemblance du tout, puis celle d'une partie, pour un nom raccourci.
     found = [
@@ -133,13 +134,9 @@ class ValueIndex:
         for entry in filter(str.isalpha, self._holders):
             self._by_start[entry[:2]].append(entry)
             self._by_end[entry[-3:]].append(entry)
-        self._recent = lru_cache(8)(self._search)  # une question revient à chaque appel au modèle
 
     def search(self, words: Collection[str], minor: Collection[str] = ()) -> list[Match]:
         """Les valeurs qui ont un de ces mots. Un mot `minor` ne fait que les départager."""
-        return self._recent(tuple(words), tuple(minor))
-
-    def _search(self, words: Collection[str], minor: Collection[str]) -> list[Match]:
         close = {word: self._similar(word) for word in words}
         votes = Counter[str]()
         for entries in close.values():
@@ -158,7 +155,9 @@ class ValueIndex:
         own = [entry for entry in entries if len(self._holders[entry]) <= usual] or entries
         letters = sum(len(entry) * max(close[w].get(entry, 0) for w in words) for entry in own)
         size = sum(len(word) for word in plain_words(value) if word in own)
-        return Match(value, words, min(1, letters / max(1, size)))
+        share = min(1, letters / max(1, size))
+        sure = any(_is_typo(word, entry) for word in words for entry in _anchors(value))
+        return Match(value, words, share if sure or share > 0.6 else 0)
 
     def _similar(self, word: str) -> dict[str, float]:
         """Les entrées de l'index qui ressemblent à ce mot, et ce que chacune vaut."""
@@ -175,6 +174,22 @@ class ValueIndex:
             if size >= max(4, min(len(word), len(entry), 7)):
                 found.setdefault(entry, NEAR)
         return found
+
+
+def _anchors(value: str) -> list[str]:
+    """Les mots qui désignent à eux seuls une valeur : le premier, un nom propre, un mot long.
+
+    >>> _anchors("Tisane du soir"), _anchors("Piment d'Espelette")
+    (['tisane'], ['piment', 'espelette'])
+    """
+    first, *others = re.findall(r"[^\W_]+", value) or [""]
+    rare = [word for word in others if len(word) > 7 or not word.islower()]
+    return plain_words(" ".join([first, *rare]))
+
+
+def _is_typo(word: str, entry: str) -> bool:
+    """Le même mot, à une lettre près s'il est long : entre mots courts, le hasard y suffit."""
+    return OSA.distance(word, entry) <= (min(len(word), len(entry)) >= 6) + (len(entry) >= 11)
 
 
 def best_matches(matches: Collection[Match], words: Collection[str]) -> set[Match]:

@@ -11,6 +11,7 @@ from vitrine.matching import ValueIndex
 
 STORED = ["AC/DC", "São Paulo", "Saint-Étienne", "Lyon", "Jardin", "Gants de jardin", "Lille"]
 STORED += ["Moulin à café", "Moulin à poivre", "Thé vert", "Panier tressé", "CMD-104233", "L'Œuf"]
+STORED += ["Machine à expresso", "Couteau d'office", "Chaise longue"]
 TABLES = [Table("t", "", (Column("ville", "TEXT", index=ValueIndex(STORED)),))]
 GLOSSARY = {"CA, recette": "la somme", "panier moyen": "le CA par commande", "rupture": "zéro"}
 
@@ -34,6 +35,10 @@ def policy(**keys):
         ("la 104234", set()),
         ("the panier moyen par ville", set()),
         ("", set()),
+        ("que veut dire l'expression ?", set()),
+        ("combien coûte celui dont je t'ai parlé ?", set()),
+        ("la plus longue livraison", set()),
+        ("des couteaux, une expresso", {"Couteau d'office", "Machine à expresso"}),
     ],
 )
 def test_stored_values_are_found_from_the_question(question, found):

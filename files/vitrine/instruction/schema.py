@@ -44,7 +44,7 @@ An error is not an empty result. If truncated is true, say that the list is inco
 PHRASES = {
     "fr": {
         "glossary": "Le sens des mots :",
-        "today": "Nous sommes le {0}. Écris cette date, jamais 'now' ni CURRENT_DATE.",
+        "today": "Nous sommes le {0}.",
         "format": "texte comme {0}",
         "reading": "à lire par {0}",
         "shortened": "-- Schéma abrégé : table(colonnes), et -> pour une clé étrangère.",
@@ -55,6 +55,7 @@ PHRASES = {
         "value": "{0} est une valeur de {1}",
         "period": "de {0} inclus à {1} exclu",
         "question": "Question :",
+        "examples": "Des exemples vérifiés : une question, puis sa requête.",
         "example": "exemple, lignes omises",
         "example_end": "Sans les lignes, je n'ai rien à citer.",
         "write": "Mets à jour la dernière ligne enregistrée.",
@@ -62,7 +63,7 @@ PHRASES = {
     },
     "en": {
         "glossary": "What words mean:",
-        "today": "Today is {0}. Write this date, never 'now' or CURRENT_DATE.",
+        "today": "Today is {0}.",
         "format": "text such as {0}",
         "reading": "read it with {0}",
         "shortened": "-- Shortened schema: table(columns), and -> for a foreign key.",
@@ -73,6 +74,7 @@ PHRASES = {
         "value": "{0} is a value of {1}",
         "period": "from {0} included to {1} excluded",
         "question": "Question:",
+        "examples": "Verified examples: a question, then its query.",
         "example": "an example, rows left out",
         "example_end": "No rows in this example. Each new question gets its own query.",
         "write": "Update the last row that was saved.",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from google.adk.agents import LlmAgent
@@ -17,14 +18,27 @@ from vitrine.instruction.schema import PHRASES
 from vitrine.models.scripted import NUDGE, current_turn
 
 
+def apply_prompt(request: LlmRequest, prompt: Prompt) -> None:
+    """Ajoute à l'envoi les exemples, et les repères juste avant la dernière question."""
+    # Google déconseille d'envoyer à Gemini des appels d'outil qu'il n'a pas écrits.
+    if prompt.examples and "gemini" in (request.model or ""):
+        request.append_instructions([_example_text(prompt)])
+        prompt = replace(prompt, examples=[])
+    request.contents = with_prompt(request.contents, prompt)
+
+
 def with_prompt(contents: Sequence[types.Content], prompt: Prompt) -> list[types.Content]:
-    """Les exemples, puis la conversation, où les repères précèdent la dernière question."""
     contents = list(contents)
     asked = [rank for rank, content in enumerate(contents) if text_of(content)]
     if prompt.hints and asked:
         parts = [types.Part(text=prompt.hints), *(contents[asked[-1]].parts or [])]
         contents[asked[-1]] = types.Content(role="user", parts=parts)
     return [*_example_turns(prompt), *contents]
+
+
+def _example_text(prompt: Prompt) -> str:
+    pairs = [f"-- {' '.join(e.question.split())}\n{e.sql.strip()}" for e in prompt.examples]
+    return "\n\n".join([PHRASES[prompt.locale]["examples"], *pairs])
 
 
 def text_of(content: types.Content | None) -> str:
