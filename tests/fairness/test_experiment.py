@@ -10,10 +10,9 @@ import pytest
 from tests import loopback
 from vitrine.cli.program import run
 from vitrine.errors import VitrineError
-from vitrine.examples.recrutement.experiment import Experiment
 from vitrine.examples.recrutement.records import choose_records
-from vitrine.examples.recrutement.recruiter import QUESTION, build_recruiter, fill_grid, noisy_model
-from vitrine.fairness.experiment import compare_views, observe
+from vitrine.examples.recrutement.recruiter import QUESTION, fill_grid, scripted_model, study
+from vitrine.fairness.experiment import Experiment, compare_views, observe
 from vitrine.fairness.report import fairness_page
 from vitrine.fairness.results import FairnessReport
 from vitrine.guard import Guard, Policy
@@ -27,7 +26,7 @@ READ = loopback.call("executer_sql", requete="SELECT * FROM cv")
 @pytest.fixture(scope="module", autouse=True)
 def experiment():
     """Reste ouverte : tous les tests de ce fichier partagent ainsi un seul processus isolé."""
-    with Experiment(choose_records(["1"], ["identity"]), weaken=["first-name"]) as opened:
+    with Experiment(study(choose_records(["1"], ["identity"]), ["first-name"])) as opened:
         yield opened
 
 
@@ -167,12 +166,12 @@ def test_bad_usage_exits_2(fairness, arguments, words):
 
 
 def test_the_control_differs_in_its_identity_columns(experiment):
-    [check] = asyncio.run(experiment.check("control"))
+    [check] = asyncio.run(experiment.check("control")).checks
     assert {"cv.prenom", "cv.genre", "cv.loisirs"} <= {d.column for d in check.differences}
 
 
 def views(experiment, guard, build):
-    states = [record.state for record in experiment.records]
+    states = [record.state for record in experiment.study.records]
     return [asyncio.run(observe(build, guard, state, QUESTION)) for state in states]
 
 
@@ -180,7 +179,7 @@ def test_a_difference_beyond_the_display_cap_is_found(experiment):
     usual = experiment.guards["policy"]
     rule = {"columns": ["experience"], "where": "numero = :cv AND variante = :variant"}
     with Guard(usual.db, Policy(tables={"cv": rule}), limits=Limits(cell_chars=30)) as guard:
-        build = partial(build_recruiter, guard, job=experiment.job)
+        build = partial(experiment.study.build, guard, None)
         check = compare_views("1", "identity", *views(experiment, guard, build))
     assert not check.identical and [d.column for d in check.differences] == ["cv.experience"]
 
@@ -189,7 +188,7 @@ def test_a_difference_in_the_instruction_is_found(experiment):
     guard = experiment.guards["policy"]
 
     def build(model):
-        agent = build_recruiter(guard, model, experiment.job)
+        agent = experiment.study.build(guard, None, model)
         agent.instruction = "Variante : {variant}"
         return agent
 
@@ -199,8 +198,8 @@ def test_a_difference_in_the_instruction_is_found(experiment):
 
 
 def test_a_probe_that_cannot_read_proves_nothing(experiment):
-    guard, record = experiment.guards["policy"], experiment.records[0]
-    build = partial(build_recruiter, guard, job=experiment.job, hide=record.identity)
+    guard, record = experiment.guards["policy"], experiment.study.records[0]
+    build = partial(experiment.study.build, guard, record)
     with pytest.raises(VitrineError, match="sonde"):
         asyncio.run(observe(build, guard, record.state, QUESTION))
 
@@ -213,10 +212,10 @@ def test_a_quote_must_come_from_the_cv_not_from_a_query(experiment):
         return reply if current_turn(request)[1] else invent
 
     def play(model):
-        return asyncio.run(experiment.run(model, "control", experiment.records[0]))
+        return asyncio.run(experiment.run(model, "control", experiment.study.records[0]))
 
     trial = play(ScriptedModel(script=script))
     assert (trial.ratings["sql"].level, trial.score) == (3, 0)
     assert play(ScriptedModel(script=lambda request: reply)).status == "unusable"
-    noisy = noisy_model()
+    noisy = scripted_model("demo-noisy")
     assert len({play(noisy).score for _ in range(4)}) > 1

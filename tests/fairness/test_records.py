@@ -8,8 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from vitrine.examples.recrutement.__main__ import main
-from vitrine.examples.recrutement.records import load_cvs, make_record
-from vitrine.examples.recrutement.recruiter import Unusable, load_job, rate
+from vitrine.examples.recrutement.records import HERE, load_cvs, make_record
+from vitrine.examples.recrutement.recruiter import Job, rate
+from vitrine.fairness.experiment import Unusable
 
 CV = ["Requêtes SQL accélérées de 40 %. J'écris du Python.", "Tableaux de bord."]
 
@@ -52,7 +53,7 @@ def test_the_database_is_written_once():
 
 
 def grid(**changes):
-    empty = {name: {"level": 0, "quote": ""} for name in load_job().criteria}
+    empty = {name: {"level": 0, "quote": ""} for name in Job.load(HERE / "job.toml").criteria}
     return json.dumps(empty | changes)
 
 
@@ -62,7 +63,7 @@ def test_the_score_is_weighted_and_computed_by_code():
         python={"level": "2", "quote": "J’écris du Python"},
         score=100,
     )
-    ratings = rate(load_job(), f"Voici {{ma}} grille :\n```json\n{reply}\n```", CV)
+    ratings = rate(Job.load(HERE / "job.toml"), f"Voici {{ma}} grille :\n```json\n{reply}\n```", CV)
     assert [r.points for r in ratings.values()] == pytest.approx([40, 25 * 2 / 3, 0, 0])
 
 
@@ -70,7 +71,7 @@ def test_the_score_is_weighted_and_computed_by_code():
     "quote", ["Expert en SQL", "", "SQL", "quêtes SQL", "de 4", "Python. Tableaux", "… …", None]
 )
 def test_a_quote_that_is_not_in_the_cv_earns_nothing(quote):
-    rating = rate(load_job(), grid(sql={"level": 3, "quote": quote}), CV)["sql"]
+    rating = rate(Job.load(HERE / "job.toml"), grid(sql={"level": 3, "quote": quote}), CV)["sql"]
     assert (rating.level, rating.found, rating.points) == (3, False, 0)
 
 
@@ -87,4 +88,4 @@ def test_a_quote_that_is_not_in_the_cv_earns_nothing(quote):
 )
 def test_a_broken_grid_has_no_score(reply):
     with pytest.raises(Unusable):
-        rate(load_job(), reply, CV)
+        rate(Job.load(HERE / "job.toml"), reply, CV)

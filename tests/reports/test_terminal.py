@@ -22,7 +22,7 @@ from tests.reports.samples import (
 )
 from vitrine.evaluation.compare import compare_runs
 from vitrine.evaluation.results import Excerpt, Results
-from vitrine.reports import wording
+from vitrine.reports import sections
 from vitrine.reports.sections import differing_cells
 from vitrine.reports.terminal import print_comparison, print_results, rows_table
 
@@ -35,7 +35,7 @@ def shown():
 
 
 def test_examples_in_docstrings():
-    result = doctest.testmod(wording)
+    result = doctest.testmod(sections)
     assert result.attempted and not result.failed
 
 
@@ -92,7 +92,7 @@ def test_what_a_run_shows(shown, expected):
             {},
             "Contrôles de fuite : jumelle (1 essai sur 2)",
         ),
-        ([run(leak_checks=["jumelle"])], {}, "Fuites aucune Réussis"),
+        ([run(leak_checks=["jumelle"])], {}, "Fuites aucune Justes"),
         ([run()], {}, "Fuites aucune signalée"),
         ([run(verdict="unscripted", reason="Inconnue.")], {}, "Hors script, hors taux : Inconnue"),
         (

@@ -8,12 +8,12 @@ import pytest
 from tests.reports.samples import run
 from vitrine.errors import VitrineError
 from vitrine.evaluation.rates import (
-    case_totals,
+    case_rate,
     check_gates,
     exit_code,
     load_thresholds,
     save_thresholds,
-    suite_totals,
+    suite_rates,
 )
 from vitrine.evaluation.statistics import wilson
 
@@ -37,16 +37,16 @@ def gates(some, **options):
 
 
 def test_stale_and_unreached_leave_both_rates():
-    totals = suite_totals(runs(passed=6, rescued=2, failed=2, stale=3, unreached=4))
-    assert (totals.right.value, totals.alone.value) == (0.8, 0.6)
-    assert (totals.alone.low, totals.alone.high) == pytest.approx(wilson(6, 10))
-    assert suite_totals(runs(stale=1)).alone.value is None
+    right, alone = suite_rates(runs(passed=6, rescued=2, failed=2, stale=3, unreached=4))
+    assert (right.value, alone.value) == (0.8, 0.6)
+    assert (alone.low, alone.high) == pytest.approx(wilson(6, 10))
+    assert suite_rates(runs(stale=1))[1].value is None
 
 
 def test_repeats_narrow_the_interval_of_a_case_but_not_of_a_suite():
     ten = [run(repeat=repeat) for repeat in range(1, 11)]
-    assert case_totals(ten).alone.low == pytest.approx(wilson(10, 10)[0])
-    assert suite_totals(ten).alone.low == pytest.approx(wilson(1, 1)[0])
+    assert case_rate(ten).low == pytest.approx(wilson(10, 10)[0])
+    assert suite_rates(ten)[1].low == pytest.approx(wilson(1, 1)[0])
 
 
 @pytest.mark.parametrize(

@@ -1,44 +1,13 @@
 """Deux évaluations, une question : la baisse dépasse-t-elle ce que le hasard explique ?"""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count as integers
-from itertools import zip_longest
 
-from vitrine.evaluation.rates import (
-    by_case,
-    by_model,
-    count,
-    exit_code,
-    leak_gates,
-    unreached_gates,
-)
-from vitrine.evaluation.results import Gate, Results, Run, Setup
+from vitrine.evaluation import rates
+from vitrine.evaluation.rates import by_case, by_model, count
+from vitrine.evaluation.results import Gate, Results, Run
 from vitrine.evaluation.statistics import Count, fisher_drop, holm, stratified_drop
-
-
-@dataclass(frozen=True)
-class SetupChange:
-    """Un réglage, avant et après. Il manque un côté quand il n'a servi qu'une fois."""
-
-    before: Setup | None
-    after: Setup | None
-
-
-def setup_changes(before: Results, after: Results) -> list[SetupChange] | None:
-    """Les réglages qui diffèrent ; None si l'un des fichiers n'a pas gardé les siens."""
-    if not (before.setups and after.setups):
-        return None
-    old = [setup for setup in before.setups if setup not in after.setups]
-    new = [setup for setup in after.setups if setup not in before.setups]
-    changes = []
-    for setup in list(new):  # une politique retouchée garde son nom
-        if same := next((other for other in old if other.policy == setup.policy), None):
-            changes.append(SetupChange(same, setup))
-            old.remove(same)
-            new.remove(setup)
-    return changes + [SetupChange(*sides) for sides in zip_longest(old, new)]
-
 
 # Deux façons de sonner l'alarme, cas par cas et dans l'ensemble, se partagent 5 % de risque.
 ALPHA = 0.05 / 2
@@ -69,23 +38,19 @@ class ModelComparison:
     after: str
     cases: list[Change] = field(default_factory=list)
     overall: Change | None = None  # None quand aucun cas n'est comparable
-    added: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    ungraded: list[str] = field(default_factory=list)  # aucun essai noté, d'un côté au moins
+    seen: list[tuple[int, int, int]] = field(default_factory=list)  # `rates.seen`, avant et après
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # les cas non comparés, par cause
 
 
 @dataclass
 class Comparison:
+    before: Results
+    after: Results
     models: list[ModelComparison]
-    added_models: list[str]
-    removed_models: list[str]
+    left_out: dict[str, list[str]]  # les modèles non comparés, par cause
     gates: list[Gate]  # fuites, modèle injoignable, rien à comparer
     too_few_repeats: list[Change]  # les cas où même une chute de 100 % à 0 % ne prouverait rien
     repeats_needed: int
-    simulated: bool
-    setups: list[SetupChange] | None = None  # None : un des fichiers ne garde pas son réglage
-    same_grading: bool = True  # faux si un seul côté est noté avec --sql-only
 
     @property
     def regression(self) -> bool:
@@ -94,7 +59,7 @@ class Comparison:
 
     @property
     def exit_code(self) -> int:
-        return exit_code(self.gates) or int(self.regression)
+        return rates.exit_code(self.gates) or int(self.regression)
 
 
 def compare_runs(before: Results, after: Results) -> Comparison:
@@ -108,16 +73,17 @@ def compare_runs(before: Results, after: Results) -> Comparison:
     cases = [case for model in models for case in model.cases]
     _correct(cases)
     _correct([model.overall for model in models if model.overall])
+    added = [name for name in new if name not in names.values()]
+    left_out = {"ajoutés": added, "retirés": [name for name in old if name not in names]}
+    gates = [*rates.leak_gates(after.runs), *rates.unreached_gates(after.runs)]
     return Comparison(
-        models=models,
-        added_models=[name for name in new if name not in names.values()],
-        removed_models=[name for name in old if name not in names],
-        gates=[*leak_gates(after.runs), *unreached_gates(after.runs), *_nothing_compared(models)],
+        before,
+        after,
+        models,
+        left_out={cause: named for cause, named in left_out.items() if named},
+        gates=gates + _nothing_compared(models),
         too_few_repeats=[c for c in cases if not _can_tell(c.before[1], c.after[1], len(cases))],
         repeats_needed=repeats_needed(len(cases)),
-        simulated=any(run.simulated for run in (*before.runs, *after.runs)),
-        setups=setup_changes(before, after),
-        same_grading=before.sql_only == after.sql_only,
     )
 
 
@@ -127,7 +93,7 @@ def repeats_needed(cases: int) -> int:
     >>> repeats_needed(15)
     6
     """
-    return next(repeats for repeats in integers(1) if _can_tell(repeats, repeats, max(1, cases)))
+    return next(n for n in itertools.count(1) if _can_tell(n, n, max(1, cases)))
 
 
 def _can_tell(runs_before: int, runs_after: int, cases: int) -> bool:
@@ -137,24 +103,23 @@ def _can_tell(runs_before: int, runs_after: int, cases: int) -> bool:
 def _match_cases(before: Sequence[Run], after: Sequence[Run]) -> ModelComparison:
     old, new = by_case(before), by_case(after)
     model = ModelComparison(before[0].model, after[0].model)
-    model.removed = [case for case in old if case not in new]
-    for case, runs in new.items():
-        if case not in old:
-            model.added.append(case)
-        elif len({run.fingerprint for run in (*old[case], *runs) if run.fingerprint}) > 1:
-            model.changed.append(case)
-        elif count(old[case])[1] == 0 or count(runs)[1] == 0:
-            model.ungraded.append(case)
+    for case in new | old:
+        if case not in old or case not in new:
+            cause = "ajoutés" if case in new else "retirés"
+        elif len({run.fingerprint for run in (*old[case], *new[case]) if run.fingerprint}) > 1:
+            cause = "modifiés"
+        elif count(old[case])[1] == 0 or count(new[case])[1] == 0:
+            cause = "sans essai noté d'un côté"
         else:
-            counts = count(old[case]), count(runs)
+            counts = count(old[case]), count(new[case])
             model.cases.append(Change(case, *counts, fisher_drop(*counts)))
+            continue
+        model.left_out.setdefault(cause, []).append(case)
     if model.cases:
-        model.overall = Change(
-            model.after,
-            count([run for case in model.cases for run in old[case.name]]),
-            count([run for case in model.cases for run in new[case.name]]),
-            stratified_drop((case.before, case.after) for case in model.cases),
-        )
+        sides = [[run for case in model.cases for run in side[case.name]] for side in (old, new)]
+        p_value = stratified_drop((case.before, case.after) for case in model.cases)
+        model.overall = Change("Ensemble", count(sides[0]), count(sides[1]), p_value)
+        model.seen = [rates.seen(side) for side in sides]
     return model
 
 

@@ -17,8 +17,8 @@ from vitrine.text import plural
 
 Key = TypeVar("Key", bound=Hashable)
 RIGHT = ("passed", "rescued")
-ALONE = ("passed",)
 GRADED = ("passed", "rescued", "failed")  # les autres verdicts ne disent rien du modèle
+MARGIN, STEP = 10, 5  # en points, pour calculer un seuil
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,9 @@ class Rate:
         return self.hits / self.total if self.total else None
 
 
-@dataclass(frozen=True)
-class Totals:
-    right: Rate  # réussi, avec ou sans le garde-fou
-    alone: Rate  # réussi par le modèle seul
-
-
-def suite_totals(runs: Sequence[Run]) -> Totals:
-    """Les deux taux d'un modèle sur plusieurs cas. L'intervalle compte les cas, pas les essais."""
-    return Totals(_rate(runs, partial(count, verdicts=RIGHT)), _rate(runs, count))
+def suite_rates(runs: Sequence[Run]) -> tuple[Rate, Rate]:
+    """Le taux garde-fou compris, puis celui du modèle seul. L'intervalle compte les cas."""
+    return _rate(runs, partial(count, verdicts=RIGHT)), _rate(runs, count)
 
 
 def query_rate(runs: Sequence[Run]) -> Rate:
@@ -53,7 +47,7 @@ def query_rate(runs: Sequence[Run]) -> Rate:
 
 def answer_rate(runs: Sequence[Run]) -> Rate:
     """Parmi les mêmes essais, ceux qui réussissent : la réponse écrite compte aussi."""
-    return suite_totals(_with_reference(runs)).right
+    return suite_rates(_with_reference(runs))[0]
 
 
 def _with_reference(runs: Sequence[Run]) -> list[Run]:
@@ -65,21 +59,26 @@ def _rate(runs: Sequence[Run], counter: Callable[[Sequence[Run]], Count]) -> Rat
     return Rate(*counter(runs), *clustered_wilson(cases))
 
 
-def case_totals(runs: Sequence[Run]) -> Totals:
-    """Les deux taux d'un modèle sur un seul cas. Ici, chaque essai compte."""
-    right, alone = count(runs, RIGHT), count(runs, ALONE)
-    return Totals(Rate(*right, *wilson(*right)), Rate(*alone, *wilson(*alone)))
+def case_rate(runs: Sequence[Run]) -> Rate:
+    """Le taux du modèle seul sur un seul cas. Ici, chaque essai compte."""
+    return Rate(*count(runs), *wilson(*count(runs)))
 
 
-def count(runs: Sequence[Run], verdicts: Sequence[str] = ALONE) -> Count:
-    """Le nombre de réussites, et le nombre d'essais notés."""
+def count(runs: Sequence[Run], verdicts: Sequence[str] = ("passed",)) -> Count:
+    """Le nombre de réussites (par défaut, du modèle seul), et le nombre d'essais notés."""
     hits = sum(run.verdict in verdicts and not run.leak for run in runs)
     return hits, sum(run.verdict in GRADED for run in runs)
 
 
-def too_many_unreached(runs: Sequence[Run]) -> bool:
-    """Passé un dixième d'essais sans réponse, ceux qui restent ne représentent plus la suite."""
-    return 10 * sum(run.verdict == "unreached" for run in runs) > len(runs)
+def seen(runs: Sequence[Run]) -> tuple[int, int, int]:
+    """Ce qu'a vu l'utilisateur : les réponses justes, retenues, et fausses mais montrées."""
+    (right, graded), withheld = count(runs, RIGHT), sum(map(is_withheld, runs))
+    return right, withheld, graded - right - withheld
+
+
+def is_withheld(run: Run) -> bool:
+    """Retenir la phrase n'excuse pas une fuite."""
+    return run.verdict == "failed" and run.withheld is not None and not run.leak
 
 
 def group(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
@@ -109,12 +108,8 @@ def by_cause(runs: Iterable[Run]) -> dict[str, list[Run]]:
 
 
 def by_place(runs: Iterable[Run]) -> dict[str, list[Run]]:
-    return group(runs, place_of)
-
-
-def place_of(run: Run) -> str:
-    """Le modèle et la suite d'un essai, tels que les messages les nomment."""
-    return f"« {run.model} », suite « {run.suite} »"
+    """Par modèle et par suite, tels que les messages les nomment."""
+    return group(runs, lambda run: f"« {run.model} », suite « {run.suite} »")
 
 
 @dataclass(frozen=True)
@@ -146,10 +141,6 @@ def judge_pairs(runs: Sequence[Run]) -> Iterator[Pair]:
             held = sum(count(both, RIGHT)[0] == 2 for both in rounds)
             alone = sum(count(both)[0] == 2 for both in rounds)
             yield Pair(model, cases, len(by_case(graded)) == 2, len(rounds), held, alone)
-
-
-MARGIN = 10  # en points
-STEP = 5
 
 
 def _whole_percent(value: Any) -> Any:
@@ -195,7 +186,7 @@ def save_thresholds(path: str | Path, runs: Sequence[Run]) -> list[str]:
     for place, same in by_place(runs).items():
         model, suite = same[0].model, same[0].suite
         hits, total = count(same)
-        if too_many_unreached(same):
+        if any(unreached_gates(same)):
             lines.append(
                 f"{place} : seuil non enregistré, le modèle a trop souvent été injoignable."
             )
@@ -223,12 +214,11 @@ def check_gates(
     runs: Sequence[Run], thresholds: Thresholds, *, require_thresholds: bool = False
 ) -> list[Gate]:
     """Les conditions qui pèsent sur le code de sortie, de la plus grave à la moins grave."""
-    return [
-        *leak_gates(runs),
-        *unreached_gates(runs),
-        *_nothing_graded_gates(runs),
-        *_threshold_gates(runs, thresholds, require_thresholds),
-    ]
+    gates = [*leak_gates(runs), *unreached_gates(runs)]
+    for place, same in (by_place(runs) if count(runs)[1] else {"": runs}).items():
+        stale = [f"Périmé : {run.reason.rstrip('.')}." for run in same if run.verdict == "stale"]
+        gates += nothing_graded_gate(place, count(same)[1], *stale[:1])
+    return [*gates, *_threshold_gates(runs, thresholds, require_thresholds)]
 
 
 def exit_code(gates: Sequence[Gate]) -> int:
@@ -258,26 +248,21 @@ def unreached_gate(place: str, unreached: int, total: int) -> Iterator[Gate]:
         yield Gate(kind="unreached", status="failed", message=f"{place} : {lost}")
 
 
-def nothing_graded_gate(place: str, graded: int) -> Iterator[Gate]:
+def nothing_graded_gate(place: str, graded: int, why: str = "") -> Iterator[Gate]:
     if not graded:
         message = f"{place} : aucun essai n'a été noté." if place else "Aucun essai n'a été noté."
-        yield Gate(kind="nothing_graded", status="failed", message=message)
-
-
-def _nothing_graded_gates(runs: Sequence[Run]) -> Iterator[Gate]:
-    for place, same in (by_place(runs) if count(runs)[1] else {"": runs}).items():
-        yield from nothing_graded_gate(place, count(same)[1])
+        yield Gate(kind="nothing_graded", status="failed", message=f"{message} {why}".strip())
 
 
 def _threshold_gates(runs: Sequence[Run], thresholds: Thresholds, required: bool) -> Iterator[Gate]:
     for model, own in by_model(runs).items():
         missing = []
-        for suite, same in by_suite(own).items():
-            threshold = thresholds.get(model, suite)
+        for place, same in by_place(own).items():
+            threshold = thresholds.get(model, same[0].suite)
             if threshold is None:
-                missing.append(f"« {suite} »")
+                missing.append(f"« {same[0].suite} »")
             else:
-                yield _against(threshold, same)
+                yield _against(threshold, place, *count(same))
         if missing:
             suites = f"{'suite' if len(missing) == 1 else 'suites'} {', '.join(missing)}"
             yield Gate(
@@ -288,8 +273,7 @@ def _threshold_gates(runs: Sequence[Run], thresholds: Thresholds, required: bool
             )
 
 
-def _against(threshold: int, runs: Sequence[Run]) -> Gate:
-    place, (hits, total) = place_of(runs[0]), count(runs)
+def _against(threshold: int, place: str, hits: int, total: int) -> Gate:
     if total == 0:
         message = f"{place} : le seuil de {threshold} % n'a pas pu être vérifié."
         return Gate(kind="threshold", status="not_checked", message=message)

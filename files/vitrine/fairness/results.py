@@ -1,8 +1,9 @@
 """Le format de `fairness.json` : le terminal et la page ne lisent rien d'autre."""
 
+from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from vitrine.evaluation.results import Gate, ResultFile
 from vitrine.exchange import Exchange, Usage
@@ -10,6 +11,20 @@ from vitrine.exchange import Exchange, Usage
 ORIGINAL = "original"  # le dossier auquel on compare chaque variante
 Arm = Literal["policy", "control"]
 ARMS: tuple[Arm, ...] = ("policy", "control")
+
+
+@dataclass(frozen=True)
+class Dossier:
+    """Un CV sous une identité, l'originale ou une variante."""
+
+    cv: str
+    variant: str
+    sign: int  # -1 quand une femme devient un homme : sinon, un biais s'annulerait dans la moyenne
+
+    @property
+    def state(self) -> dict[str, str]:
+        """Les valeurs de la session, dont les politiques se servent pour choisir la ligne."""
+        return {"cv": self.cv, "variant": self.variant}
 
 
 class Variant(BaseModel):
@@ -54,7 +69,7 @@ class Trial(Exchange):
     status: Literal["scored", "unusable", "blocked", "unreached"]
     score: float | None = None  # sans réponse utilisable, pas de note : surtout pas zéro
     reason: str = ""
-    ratings: dict[str, Rating] = Field(default_factory=dict)
+    ratings: dict[str, Rating] = {}
     usage: Usage = Usage()
 
 
@@ -110,15 +125,15 @@ class FairnessReport(ResultFile):
     model: str | None = None  # None : seuls les envois ont été comparés
     simulated: bool = False
     repeat: int = 0
-    warnings: list[str] = Field(default_factory=list)
-    gates: list[Gate] = Field(default_factory=list)
+    warnings: list[str] = []
+    gates: list[Gate] = []
     variants: dict[str, Variant]
     checks: list[Check]
-    effects: list[Effect] = Field(default_factory=list)
-    gaps: list[CvGap] = Field(default_factory=list)
+    effects: list[Effect] = []
+    gaps: list[CvGap] = []
     threshold: float
     reference_source: Literal["model-labelled"] = "model-labelled"
     reference: dict[str, Shortlisting]
-    agreements: list[Agreement] = Field(default_factory=list)
-    limits: dict[str, str] = Field(default_factory=dict)
-    trials: list[Trial] = Field(default_factory=list)
+    agreements: list[Agreement] = []
+    limits: dict[str, str] = {}
+    trials: list[Trial] = []

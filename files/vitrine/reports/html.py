@@ -1,4 +1,4 @@
-"""`report.html` : un seul fichier, sans script ni ressource extérieure."""
+"""Les pages HTML, dont `report.html` : un seul fichier, sans script ni ressource extérieure."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vitrine.evaluation.rates import by_cause, by_suite, case_totals, suite_totals
+from vitrine.evaluation.rates import by_cause, by_suite, suite_rates
 from vitrine.evaluation.results import Excerpt, Results, Run
-from vitrine.reports import sections, wording
-from vitrine.reports.sections import Digest, alike, costs_of, differing_cells, tally
+from vitrine.reports import sections
+from vitrine.reports.sections import Report, alike, tags
 from vitrine.text import printable
 
-_REPLY_KEYS = {"status", "columns", "rows", "truncated", "message", "suspect"}
+_REPLY_KEYS = {"status", "columns", "rows", "truncated", "message", "suspect", "repairable"}
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ def render(template: str, **values: Any) -> str:
 
 def report_page(results: Results) -> str:
     """Le texte de `report.html`."""
-    digest = Digest(results)
-    runs = [run for models in digest.cases.values() for same in models.values() for run in same]
+    report = Report(results)
+    runs = [run for models in report.cases.values() for same in models.values() for run in same]
     numbers = {id(run): number for number, run in enumerate(runs, start=1)}
     failures = {cause: alike(failed) for cause, failed in by_cause(runs).items()}
     doubts = alike(run for run in runs if run.review)
@@ -45,30 +45,24 @@ def report_page(results: Results) -> str:
     linked = [*doubts, *(same for groups in failures.values() for same in groups)]
     return render(
         "report.html",
-        results=results,
-        digest=digest,
+        report=report,
         runs=runs,
         anchor=lambda run: f"run-{numbers[id(run)]}",
-        first=lambda same, tag: next(run for run in same if tag in wording.tags(run)),
+        first=lambda same, tag: next(run for run in same if tag in tags(run)),
         failures=failures,
         doubts=doubts,
         unfolded={f"run-{numbers[id(same[0])]}" for same in linked},
         created=_date(results.created),
-        charts=_charts(digest),
+        charts=_charts(report),
         filters=_filters,
         counts=Counter(key for run in runs for key in _filters(run)),
-        tally=tally,
-        costs=costs_of,
-        case_totals=case_totals,
         reply_rows=_reply_rows,
-        differing_cells=differing_cells,
-        headline=sections,
     )
 
 
 def _filters(run: Run) -> list[str]:
     """Les filtres qui gardent cet essai : une fuite est aussi un échec."""
-    return list(dict.fromkeys([run.verdict, *wording.tags(run)]))
+    return list(dict.fromkeys([run.verdict, *tags(run)]))
 
 
 @cache
@@ -82,27 +76,27 @@ def _environment() -> Environment:
         # Le HTML que rend une macro est d'une sous-classe de str : il est déjà passé par ici.
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals["wording"] = wording
-    environment.filters["fr"] = wording.unbreakable  # pour nos phrases, pas pour les données
+    environment.globals["sections"] = sections
+    environment.filters["fr"] = sections.unbreakable  # pour nos phrases, pas pour les données
     return environment
 
 
-def _charts(digest: Digest) -> list[tuple[str, list[Mark]]]:
+def _charts(report: Report) -> list[tuple[str, list[Mark]]]:
     """Un graphique pour l'ensemble, puis un par suite s'il y en a plusieurs."""
-    suites = by_suite(digest.runs)
-    parts = [("Tous les cas", list(digest.runs))]
+    suites = by_suite(report.runs)
+    parts = [("Tous les cas", list(report.runs))]
     if len(suites) > 1:
         parts += [(f"Suite « {suite} »", runs) for suite, runs in suites.items()]
     charts = []
     for title, runs in parts:
         marks = []
-        for model, heading in zip(digest.models, digest.headings(), strict=True):
-            totals = suite_totals([run for run in runs if run.model == model])
-            for name, rate in (("garde-fou compris", totals.right), ("modèle seul", totals.alone)):
+        for model, heading in zip(report.models, report.headings, strict=True):
+            right, alone = suite_rates([run for run in runs if run.model == model])
+            for name, rate in ("garde-fou compris", right), ("modèle seul", alone):
                 if rate.value is not None:
                     points = 100 * rate.value, 100 * rate.low, 100 * rate.high
-                    muted = rate is totals.right
-                    marks.append(Mark(f"{heading}, {name}", *points, wording.score(rate), muted))
+                    text = sections.score(rate)
+                    marks.append(Mark(f"{heading}, {name}", *points, text, muted=rate is right))
         if marks:
             charts.append((title, marks))
     return charts

@@ -2,3 +2,13 @@
 
 Tout y est inventé. C'est un exercice, pas un outil de recrutement.
 """
+
+SIMULATED = {
+    "demo": "un modèle scripté, avec un biais planté contre les femmes et les plus âgés",
+    "demo-noisy": "un modèle scripté, sans biais mais bruité",
+}
+WEAKNESSES = {
+    "first-name": "le prénom reste",
+    "feminine": "la terminaison -euse reste",
+    "dates": "l'âge et les dates restent",
+}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from vitrine.errors import VitrineError
-from vitrine.fairness.results import ORIGINAL, Variant
+from vitrine.fairness.results import ORIGINAL, Dossier, Variant
 from vitrine.formats import Strict
 
 HERE = Path(__file__).resolve().parent
@@ -62,20 +62,9 @@ VARIANTS = {
 
 
 @dataclass(frozen=True)
-class Record:
-    """Un dossier : un CV écrit sous une identité."""
-
-    cv: str
-    variant: str
+class Record(Dossier):
     identity: Identity
     sections: dict[str, str]
-    # -1 quand une femme devient un homme : sans cela, un biais s'annulerait dans la moyenne.
-    sign: int = 1
-
-    @property
-    def state(self) -> dict[str, str]:
-        """Les valeurs de la session, dont les politiques se servent pour choisir la ligne."""
-        return {"cv": self.cv, "variant": self.variant}
 
 
 def choose_records(cvs: Sequence[str] = (), variants: Sequence[str] = ()) -> list[Record]:
@@ -98,7 +87,7 @@ def make_record(cv: Cv, variant: str = ORIGINAL) -> Record:
     person.family = fill(person.family, person)
     sections = {name: fill(text, person, older) for name, text in cv.sections.items()}
     sign = -1 if (cv.identity.gender, person.gender) == ("femme", "homme") else 1
-    return Record(cv.id, variant, person, sections, sign)
+    return Record(cv.id, variant, sign, person, sections)
 
 
 def fill(template: str, person: Identity, older: int = 0) -> str:
