@@ -21,7 +21,7 @@ INSERT INTO produits VALUES (1, 'thé'), (2, 'miel');
 INSERT INTO achats VALUES ('a', 1), ('b', 2), ('b', 1);
 """
 POLICY = """
-tables.produits.columns = "*"
+tables.produits = { columns = "*", where = "TRUE" }
 tables.detail.columns = "*"
 tables.achats = { columns = "*", where = "client = :c" }
 tables.bilan.sql = "SELECT count(*) AS n FROM achats WHERE client = :c"

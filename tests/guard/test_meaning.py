@@ -101,10 +101,12 @@ def test_computed_table_owes_nothing_to_a_hidden_order(guarded):
         guard = guarded(
             "CREATE TABLE s (secret PRIMARY KEY, x COLLATE NOCASE) WITHOUT ROWID;"
             + "".join(f"INSERT INTO s VALUES ({secret}, {x});" for secret, x in cells),
-            computed("SELECT x FROM s") + computed("SELECT x FROM s WHERE :c", "u"),
+            computed("SELECT x FROM s")
+            + 'where = "TRUE"\n'
+            + computed("SELECT x FROM s WHERE x IS NOT :c", "u"),
         )
-        assert len(rows(guard, "SELECT * FROM t, u", {"c": 1})) == 36
-        return [path.read_bytes() for path in guard.snapshot_files({"c": 1})]
+        assert len(rows(guard, "SELECT * FROM t, u", {"c": 2})) == 36
+        return [path.read_bytes() for path in guard.snapshot_files({"c": 2})]
 
     assert observe("123456") == observe("654321")
 

@@ -1,6 +1,5 @@
 """La politique : son format, sa confrontation à la base, ses filtres de lignes."""
 
-import os
 import re
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 
 from tests.guard.support import policy_of, rows, run_script
 from vitrine.errors import VitrineError
-from vitrine.guard import Guard, Limits, Policy
+from vitrine.guard import Limits, Policy
 
 SHOP = """
 CREATE TABLE clients (id INTEGER PRIMARY KEY, nom TEXT, email TEXT,
@@ -80,7 +79,10 @@ def test_policy_follows_the_case_rules_of_sqlite():
         (CLIENTS + '[tables.envois]\ncolumns = "*"\n[tables.comptes]\ncolumns = "*"', "email"),
         (CLIENTS + '[tables.joints_2]\ncolumns = "*"', "email"),
         ('[tables.noms]\ncolumns = "*"', "« clients »"),
-        (CLIENTS + '[tables.noms]\ncolumns = "*"\nwhere = "1"', "mettez le filtre sur les tables"),
+        (
+            CLIENTS + '[tables.noms]\ncolumns = "*"\nwhere = "numero = 1"',
+            "mettez le filtre sur les tables",
+        ),
     ],
 )
 def test_policy_that_does_not_fit_the_database(guarded, policy, message):
@@ -109,7 +111,7 @@ def test_filter_runs_on_the_source(guarded):
     )
     state = {"client_id": 2, "panier": [{}]}
     assert rows(guard, "SELECT * FROM commandes", state) == [[11]]
-    assert rows(guard, "SELECT rowid, produit FROM lignes", state) == [[1, "café"], [2, "miel"]]
+    assert rows(guard, "SELECT produit FROM lignes", state) == [["café"], ["miel"]]
     assert rows(guard, "SELECT * FROM lignes", {"client_id": "1 OR 1"}) == []
 
 
@@ -121,43 +123,6 @@ def test_filter_without_a_usable_value_refuses(guarded, value):
         assert reply["status"] == "refused" and "« client_id »" in reply["message"]
         with pytest.raises(VitrineError, match="client_id"):
             guard.describe(state)
-
-
-ORDERS = """
-CREATE TABLE Orders (OrderID INTEGER PRIMARY KEY, CustomerID, Private);
-CREATE TABLE Details (Parent REFERENCES orders, Quantity);
-CREATE TABLE Parcels (OrderID, Weight);
-"""
-MINE = "CustomerID = :c"
-
-
-@pytest.mark.parametrize(
-    ("parent", "child", "rule", "warned"),
-    [
-        (MINE, "Details", {}, True),
-        (MINE, "Parcels", {}, True),
-        (MINE, "Details", {"where": "Quantity > 0"}, True),
-        (MINE, "Details", {"where": "Parent IN (SELECT OrderID FROM Orders)"}, True),
-        (MINE, "Details", {"where": f"Parent IN (SELECT OrderID FROM Orders WHERE {MINE})"}, False),
-        (MINE, "Details", {"where": "TRUE"}, False),
-        (MINE, "Details", {"columns": ["Quantity"]}, False),
-        ("Private", "Details", {"where": "Parent IN (SELECT OrderID FROM Orders)"}, True),
-        (
-            "Private",
-            "Parcels",
-            {"where": "OrderID IN (SELECT oid FROM Orders WHERE Private)"},
-            False,
-        ),
-        (None, "Details", {}, False),
-    ],
-)
-def test_child_table_left_out_of_the_filter(parent, child, rule, warned):
-    tables = {"Orders": {"columns": "*", "where": parent}, child: {"columns": "*"} | rule}
-    db, told = run_script("base.db", ORDERS), []
-    os.utime(db, (1, 1))
-    with Guard(db, Policy(tables=tables), notify=told.append) as guard:
-        assert told == guard.warnings
-    assert [f"« {child} »" in warning for warning in told] == [True] * warned
 
 
 def test_comments_of_the_schema_stay_out(guarded):

@@ -8,17 +8,26 @@ import re
 import sqlite3
 from collections import namedtuple
 from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
-from vitrine.errors import VitrineError
-from vitrine.guard.policy import Policy
-from vitrine.guard.source import Column, foreign_keys, indexes, table_columns, terms
+from vitrine.guard.policy import Policy, PolicyError, parameters_of
+from vitrine.guard.source import (
+    RENUMBERED,
+    Column,
+    definition,
+    foreign_keys,
+    indexes,
+    table_columns,
+    terms,
+)
 from vitrine.guard.sqltext import fold, quote, tokens, unquote, words
 
 _KEPT = ("nocase", "rtrim")  # les collations d'une application sont absentes ici : on s'en passe
 _ROWIDS = ("rowid", "_rowid_", "oid")
 _UNTYPED = re.compile("|any|.*blob.*", re.I | re.S | re.A)
+_STAGE = 'temp."résultat en attente"'
 Copy = namedtuple("Copy", "table columns values where order")  # comment remplir une table
 
 
@@ -47,8 +56,8 @@ class SourceTable:
         """La suite de `CREATE TABLE nom`."""
         for column in self.visible:
             if hidden := sorted(self.needs.get(column.name, frozenset()) - self._shown):
-                raise VitrineError(
-                    f"Politique : la colonne générée « {self.name}.{column.name} » est calculée "
+                raise PolicyError(
+                    f"la colonne générée « {self.name}.{column.name} » est calculée "
                     f"à partir de « {hidden[0]} », qui est cachée ; retirez-la de la liste."
                 )
         parts = [_declare(column, _collation(self._texts[column])) for column in self.visible]
@@ -63,7 +72,8 @@ class SourceTable:
                 parts[self.visible.index(self.key[0])] += " PRIMARY KEY DESC"
             else:
                 parts.append(f"PRIMARY KEY ({self._terms(self._key_index)})")
-        return f"({', '.join([*parts, *self._foreign_keys()])}) {', '.join(options)}"
+        mark = RENUMBERED * self.renumbered
+        return f"({', '.join([*parts, *self._foreign_keys()])}{mark}) {', '.join(options)}"
 
     def copy(self, where: str) -> Copy:
         """Les colonnes à remplir, leurs valeurs, et un ordre qui ne doit rien au caché."""
@@ -74,6 +84,34 @@ class SourceTable:
         elif self._keeps_rowids():
             targets, values = f"{order}, {targets}", [order, *values]
         return Copy(quote(self.name), targets, ", ".join(values), where, order)
+
+    def double(self, keep_rowids: bool) -> list[str]:
+        """Le SQL qui en fait une copie dans `temp`, où SQLite cherche un nom avant `main`."""
+        table, columns, values, _, order = self.copy("1")
+        if keep_rowids and self.renumbered:
+            columns, values = f"rowid, {columns}", f"rowid, {values}"
+        plain = [terms for _, terms in self.indexes() if terms.count("(") == 1]  # sans fonction
+        return [
+            f"CREATE TABLE temp.{table} {self.create()}",
+            f"INSERT INTO temp.{table} ({columns}) SELECT {values} FROM main.{table}"
+            f" ORDER BY {order}",
+            *(
+                f"CREATE INDEX temp.{quote(f'{table} {n}')} ON {table} {on}"
+                for n, on in enumerate(plain)
+            ),
+        ]
+
+    @property
+    def renumbered(self) -> bool:
+        """Le rowid de la copie est-il un autre ? Une jointure sur lui se tromperait de ligne."""
+        is_key = bool(self.key) and self._key_shown and not self._key_index
+        return not is_key and not self._keeps_rowids()
+
+    @property
+    def has_hidden_order(self) -> bool:
+        """SQLite peut-il la parcourir dans l'ordre d'une colonne cachée ?"""
+        others = [index for index in self._indexes if index.origin != "pk"]
+        return not self._key_shown or len([*self.indexes()]) < len(others)
 
     def _stored_order(self) -> str:
         """L'ordre où la table est rangée, ou rien si c'est celui d'une clé cachée."""
@@ -131,25 +169,37 @@ def sort_by_value(values: list[str], types: list[str]) -> tuple[list[str], str]:
     return unsigned, ", ".join(order)
 
 
-def definition(connection: sqlite3.Connection, name: str) -> str:
-    """Le `CREATE …` d'origine d'une table, d'une vue ou d'un index."""
-    query = "SELECT sql FROM sqlite_master WHERE name = ? AND type != 'trigger'"
-    return str(connection.execute(query, (name,)).fetchone()[0])
-
-
 def view_query(sql: str, columns: list[str], shown: list[str], tables: Container[str]) -> str:
     """La suite de `CREATE VIEW nom`, réduite aux colonnes `shown`."""
     start = next(token.end() for token in tokens(sql) if fold(token[0]) == "as")
-    query = without_comments(sql[start:])
-    # Pendant sa construction, la vitrine ne s'appelle pas « main » : main.t devient t.
-    found = tokens(query)
-    for schema, dot, table in reversed(list(zip(found, found[1:], found[2:], strict=False))):
-        if fold(unquote(schema[0])) + dot[0] == "main." and fold(unquote(table[0])) in tables:
-            query = f"{query[: schema.start()]} {query[table.start() :]}"
+    query = portable(sql[start:], tables)
     if shown != columns:
         inner = '"vue d\'origine"'
         query = f"WITH {inner} ({names(columns)}) AS ({query}) SELECT {names(shown)} FROM {inner}"
     return f"({names(shown)}) AS {query}"
+
+
+def portable(sql: str, tables: Container[str]) -> str:
+    """Sans `main.` ni `INDEXED BY`, pour lire aussi bien les copies de ces tables."""
+    sql = without_comments(sql)
+    found = tokens(sql)
+    for first, second, name in reversed(list(zip(found, found[1:], found[2:], strict=False))):
+        pair = fold(unquote(first[0])), fold(second[0])
+        if pair == ("main", ".") and fold(unquote(name[0])) in tables:
+            sql = f"{sql[: first.start()]} {sql[name.start() :]}"
+        elif pair == ("indexed", "by"):
+            sql = sql[: first.start()] + sql[name.end() :]
+    return sql
+
+
+def collation_of(connection: sqlite3.Connection, rows: str, column: str) -> str:
+    """La collation d'une colonne de table ou de requête. SQLite ne la dit pas : on l'essaie."""
+    texts = " UNION ".join(f"SELECT '{text}'" for text in ("a", "A", "a ", "a  "))
+    query = f"SELECT count(*) FROM (SELECT {quote(column)} FROM {rows} WHERE 0 UNION {texts})"
+    with suppress(sqlite3.OperationalError):  # celle d'une application
+        (distinct,) = connection.execute(query, dict.fromkeys(parameters_of(rows))).fetchone()
+        return {3: "NOCASE", 2: "RTRIM"}.get(distinct, "BINARY")
+    return "BINARY"
 
 
 def names(columns: Iterable[str]) -> str:
@@ -205,35 +255,45 @@ def _formula(text: list[str]) -> list[str]:
     return text[start + 2 : marked.index((0, ")"), start)]
 
 
-_STAGE = 'temp."résultat en attente"'
-
-
 @dataclass(frozen=True)
 class Computed:
+    """Une table que calcule un `sql`."""
+
     name: str
-    columns: list[str]
     query: str
+    outputs: list[str]  # toutes les colonnes que rend la requête
+    columns: list[str]  # celles que l'on montre
+    where: str = "1"
+    setup: tuple[str, ...] = ()  # crée dans `temp` des doublures de ce qu'elle lit
 
     def fill(self, connection: sqlite3.Connection, values: Mapping[str, object]) -> None:
         """Remplace la table vide par le résultat, typé d'après ses valeurs et trié sur elles."""
         table, columns = f"vitrine.{quote(self.name)}", names(self.columns)
-        connection.execute(f"CREATE TABLE {_STAGE} ({columns})")
-        connection.execute(f"INSERT INTO {_STAGE} SELECT {columns} FROM {self.query}", dict(values))
-        typed = ", ".join(f"{quote(column)} {_type(connection, column)}" for column in self.columns)
-        # L'ordre où SQLite a rendu les lignes peut être celui d'un index caché.
+        for statement in (*self.setup, f"CREATE TABLE {_STAGE} ({columns})"):
+            connection.execute(statement)
+        connection.execute(
+            f"INSERT INTO {_STAGE} SELECT {columns} FROM {self.query} WHERE {self.where}",
+            dict(values),
+        )
+        typed = ", ".join(self._declare(connection, column) for column in self.columns)
+        # L'ordre où SQLite a rendu les lignes ne dit rien d'utile, et pourrait en dire trop.
         cells, order = sort_by_value([*map(quote, self.columns)], [""] * len(self.columns))
         connection.execute(f"DROP TABLE {table}")
-        connection.execute(f"CREATE TABLE {table} ({typed})")
+        connection.execute(f"CREATE TABLE {table} ({typed}{RENUMBERED})")
         connection.execute(
             f"INSERT INTO {table} SELECT {', '.join(cells)} FROM {_STAGE} ORDER BY {order}"
         )
-        connection.execute(f"DROP TABLE {_STAGE}")
+        temporary = "SELECT type, name FROM temp.sqlite_master WHERE type != 'index'"
+        for kind, name in connection.execute(temporary).fetchall():
+            connection.execute(f"DROP {kind} temp.{quote(name)}")
 
-
-def _type(connection: sqlite3.Connection, column: str) -> str:
-    """Le type commun à toutes les valeurs. SQLite n'en déclare aucun pour `avg(brut)`."""
-    found = connection.execute(f"SELECT DISTINCT upper(typeof({quote(column)})) FROM {_STAGE}")
-    kinds: set[str] = {kind for (kind,) in found} - {"NULL"}
-    if kinds == {"INTEGER", "REAL"}:
-        return "REAL"
-    return kinds.pop() if len(kinds) == 1 else ""
+    def _declare(self, connection: sqlite3.Connection, column: str) -> str:
+        """Le type commun à toutes les valeurs : SQLite n'en déclare aucun pour `avg(brut)`."""
+        name = quote(column)
+        found = connection.execute(f"SELECT DISTINCT upper(typeof({name})) FROM {_STAGE}")
+        kinds: set[str] = {kind for (kind,) in found} - {"NULL"}
+        if kinds == {"INTEGER", "REAL"}:  # REAL arrondirait les très grands entiers
+            lossy = f"SELECT 1 FROM {_STAGE} WHERE {name} <> CAST({name} AS REAL) + 0"
+            kinds = set() if connection.execute(lossy).fetchone() else {"REAL"}
+        kind = kinds.pop() if len(kinds) == 1 else ""
+        return f"{name} {kind} COLLATE {collation_of(connection, self.query, column)}"

@@ -1,14 +1,16 @@
 """Le garde-fou : les quatre couches derrière une seule méthode, `execute`."""
 
 import re
+import warnings
 import weakref
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from vitrine.errors import VitrineError
-from vitrine.guard.policy import Example, Policy
+from vitrine.guard.policy import Policy, PolicyError
 from vitrine.guard.pool import Setup
 from vitrine.guard.replies import (
     BAD_CHARACTER,
@@ -21,8 +23,8 @@ from vitrine.guard.replies import (
     Reply,
 )
 from vitrine.guard.snapshot import SnapshotCache, State, StateError, Table
-from vitrine.guard.source import SourceError
-from vitrine.guard.sqltext import unfenced
+from vitrine.guard.source import SourceError, open_source, read_columns
+from vitrine.guard.sqltext import fold, quote, unfenced
 
 _BAD_CHARACTER = re.compile(r"[\0\ud800-\udfff]")
 _MAIN = re.compile(r"\bmain\b\W*(\.|--|/\*)", re.IGNORECASE)
@@ -41,20 +43,23 @@ class Guard:
         notify: Callable[[str], object] | None = None,
     ) -> None:
         self.db, self.policy, self.limits = Path(db).absolute(), policy, limits or policy.limits
-        self._today = policy.today
         self._cache = SnapshotCache(Path(db), policy, self.limits.snapshots, notify)
         self._cleanup = weakref.finalize(self, self._cache.close)  # au plus tard à la sortie
         _GUARDS.add(self)
-        self.warnings = list(self._cache.plan.warnings)  # les oublis probables de la politique
-        self.policy_reads = self._cache.plan.reads  # les (table, colonne) lues par where et sql
+        plan = self._cache.plan
+        self.warnings = list(plan.warnings)  # les oublis probables de la politique
+        self.policy_reads = plan.reads  # les (table, colonne) que lisent les filtres et les sql
+        self.row_filters = plan.filters  # par table filtrée, sa condition, follows compris
         try:
-            check_examples(policy.examples, self._cache, self.limits)
+            self._check_examples()
         except VitrineError:
             self.close()
             raise
-        if notify:
-            for warning in self.warnings:
+        for warning in self.warnings:
+            if notify:
                 notify(warning)
+            else:
+                warnings.warn(warning, stacklevel=2)
 
     def execute(self, sql: object, state: State = None) -> Reply:
         """La réponse destinée au modèle : ok, refused ou error. Ne lève pas d'exception."""
@@ -68,6 +73,33 @@ class Guard:
     def describe(self, state: State = None) -> list[Table]:
         """Le schéma visible, lu dans la vitrine et nulle part ailleurs."""
         return self._cache.describe(state)
+
+    def row_counts(self, state: State = None) -> dict[str, tuple[int, int]]:
+        """Pour le propriétaire : par table, les lignes de cet état, et celles de la source."""
+        counts = {}
+        with closing(open_source(self.db)) as source:
+            for name in self._cache.plan.tables:
+                query = f"SELECT count(*) FROM {quote(name)}"
+                reply = self.execute_whole(query, state)
+                if reply["status"] != "ok":
+                    raise VitrineError(reply["message"])
+                [[seen]] = reply["rows"]
+                copied = name in self._cache.plan.copies
+                counts[name] = seen, source.execute(query).fetchone()[0] if copied else seen
+        return counts
+
+    def small_groups(self, state: State = None) -> list[str]:
+        """Pour le propriétaire : les tables calculées dont un groupe désigne presque quelqu'un."""
+        from vitrine.guard.filters import small_groups  # sqlglot est lent à charger
+
+        with closing(open_source(self.db)) as source:
+            schema = {fold(name): columns for name, columns in read_columns(source).items()}
+            return [
+                finding
+                for name, rule in self.policy.tables.items()
+                if rule.sql and rule.parameters <= (state or {}).keys()
+                for finding in small_groups(source, self.policy, name, schema, state or {})
+            ]
 
     def snapshot_path(self, state: State = None) -> Path:
         """La vitrine en un seul fichier. Il disparaît quand elle est remplacée."""
@@ -89,13 +121,30 @@ class Guard:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _check_examples(self) -> None:
+        """Les exécute sur une vitrine vide, qui est la même pour tous les utilisateurs."""
+        if not self.policy.examples:
+            return
+        limits = replace(self.limits, seconds=max(self.limits.seconds, Limits.seconds))
+        with self._cache.use_empty() as files:
+            setup = Setup(files, limits, self.policy.today)
+            for example in self.policy.examples:
+                try:
+                    reply = self._cache.pool.run(setup, example.sql, whole=True)
+                except Failed as error:
+                    reply = error.reply()
+                if reply["status"] != "ok":
+                    raise PolicyError(
+                        f"l'exemple « {example.question} » échoue. {reply['message']}"
+                    )
+
     def _reply(self, sql: object, state: State, limits: Limits, whole: bool) -> Reply:
         try:
             text = _query_text(sql, limits)
             # Les tables sans filtre sont dans un second fichier, commun à tous les utilisateurs.
             # « main.clients » ne les y trouverait pas : il lui faut une vitrine d'un seul tenant.
             with self._cache.use(state, single=bool(_MAIN.search(text))) as files:
-                return self._cache.pool.run(Setup(files, limits, self._today), text, whole)
+                return self._cache.pool.run(Setup(files, limits, self.policy.today), text, whole)
         except QueryError as error:
             return error.reply()
         except StateError as error:
@@ -122,20 +171,3 @@ def _query_text(sql: object, limits: Limits) -> str:
     if _BAD_CHARACTER.search(sql):
         raise Failed(BAD_CHARACTER)
     return unfenced(sql)
-
-
-def check_examples(examples: list[Example], cache: SnapshotCache, limits: Limits) -> None:
-    """Les exécute sur une vitrine vide, qui est la même pour tous les utilisateurs."""
-    if not examples:
-        return
-    limits = replace(limits, seconds=max(limits.seconds, Limits.seconds))
-    with cache.use_empty() as files:
-        for example in examples:
-            try:
-                reply = cache.pool.run(Setup(files, limits, None), example.sql, whole=True)
-            except Failed as error:
-                reply = error.reply()
-            if reply["status"] != "ok":
-                raise VitrineError(
-                    f"Politique : l'exemple « {example.question} » échoue. {reply['message']}"
-                )

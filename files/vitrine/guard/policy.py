@@ -1,5 +1,9 @@
-"""La politique : ce que le propriétaire met en vitrine, et ce que cela veut dire."""
+"""La politique : ce que le propriétaire met en vitrine, et ce que cela veut dire.
 
+Le reste de la base n'existe pas. Ici, seule la forme est vérifiée : plan.py la confronte à la base.
+"""
+
+import re
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
@@ -7,9 +11,23 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
+from vitrine.errors import VitrineError
 from vitrine.formats import Strict, read_data, validate
 from vitrine.guard.replies import Limits, read_limits
 from vitrine.guard.sqltext import fold, words
+from vitrine.storage import read_text
+
+_MISPLACED = (
+    "« {key} » est écrit sous [{section}] : en TOML, une clé appartient à la dernière section "
+    "ouverte. Remontez-la en tête du fichier, ou sous la table qu'elle concerne."
+)
+
+
+class PolicyError(VitrineError):
+    """La politique ne convient pas à cette base. Le message peut citer un nom caché."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"Politique : {problem}")
 
 
 def parameters_of(sql: str) -> set[str]:
@@ -35,10 +53,6 @@ def selected_by(sql: str) -> list[str] | Literal["*"]:
     return query.named_selects
 
 
-# La politique : ce que le propriétaire met en vitrine, et ce que cela veut dire.
-# Le reste de la base n'existe pas.
-
-
 class Rule(Strict):
     """Ce que l'on montre d'une table ou d'une vue, ou la requête `sql` qui calcule une table."""
 
@@ -55,8 +69,8 @@ class Rule(Strict):
     def _computed_table(cls, data: Any) -> Any:
         if not isinstance(data, dict) or data.get("sql") is None:
             return data
-        if data.get("where") is not None:
-            raise ValueError("une table calculée n'a pas de where : mettez la condition dans sql.")
+        if fold(str(data.get("where") or "TRUE")).strip() != "true":
+            raise ValueError('à côté de sql, where vaut "TRUE" : mettez la condition dans sql.')
         return {"columns": "*"} | data
 
     @field_validator("columns", mode="before")
@@ -81,14 +95,24 @@ class Rule(Strict):
         return listed == "*" or fold(column) in map(fold, listed)
 
     def about_column(self, column: str) -> str:
-        return next((text for name, text in self.about.items() if fold(name) == fold(column)), "")
+        return _entry(self.about, column)
 
     def read_column(self, column: str) -> str:
-        return next((text for name, text in self.read.items() if fold(name) == fold(column)), "")
+        return _entry(self.read, column)
 
     @property
     def parameters(self) -> set[str]:
-        return parameters_of(self.where or self.sql or "")
+        return parameters_of(self.sql or self.where or "")
+
+    @property
+    def is_public(self) -> bool:
+        """`where` vaut "TRUE" ou "TRUE AND …" : tout utilisateur voit ces lignes, à dessein."""
+        return words(fold(self.where or ""))[:2] in (["true"], ["true", "and"])
+
+    @property
+    def condition(self) -> str:
+        """Le `where`, s'il peut écarter une ligne."""
+        return "" if words(fold(self.where or "")) == ["true"] else self.where or ""
 
 
 class Example(Strict):
@@ -118,6 +142,14 @@ class Policy(Strict):
             raise ValueError(f"la table « {max(names, key=names.count)} » apparaît deux fois.")
         return tables
 
+    @field_validator("glossary", mode="before")
+    @classmethod
+    def _no_stray_key(cls, terms: Any) -> Any:
+        for key in ("where", "follows", "columns", "sql", "read", "today"):
+            if isinstance(terms, dict) and key in terms:
+                raise ValueError(_MISPLACED.format(key=key, section="glossary"))
+        return terms
+
     @field_validator("today", mode="before")
     @classmethod
     def _a_day(cls, value: Any) -> date | None:
@@ -134,7 +166,13 @@ class Policy(Strict):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Lit une politique écrite en TOML."""
-        return validate(cls, read_data(path, "TOML"), str(path))
+        policy = validate(cls, read_data(path, "TOML"), str(path))
+        # Ces deux clés sont aussi des mots français : les guillemets disent lequel on a voulu.
+        for key in policy.glossary.keys() & {"notes", "description"}:
+            if not re.search(f"[\"']{key}[\"'] *=", read_text(path)):
+                problem = _MISPLACED.format(key=key, section="glossary")
+                raise VitrineError(f'{path} : {problem} Pour définir ce mot, écrivez "{key}" = ….')
+        return policy
 
     @classmethod
     def allow_all(cls) -> Self:
@@ -170,14 +208,18 @@ class Policy(Strict):
         return rule is not None and (column is None or rule.shows(column))
 
     def filters(self, table: str) -> bool:
-        """Un `where` ou un `sql` choisit-il les lignes de cette table ?"""
+        """Un `where`, un `follows` ou un `sql` choisit-il les lignes de cette table ?"""
         rule = self.rule(table)
-        return rule is not None and bool(rule.where or rule.sql)
+        return rule is not None and bool(rule.condition or rule.follows or rule.sql)
 
     @property
     def parameters(self) -> set[str]:
         """Les clés de l'état dont les filtres et les tables calculées ont besoin."""
         return {key for rule in self.tables.values() for key in rule.parameters}
+
+
+def _entry(texts: dict[str, str], column: str) -> str:
+    return next((text for name, text in texts.items() if fold(name) == fold(column)), "")
 
 
 @lru_cache(maxsize=16)

@@ -1,4 +1,4 @@
-"""Ouvrir la vraie base sans y toucher, et dire en français pourquoi elle ne s'ouvre pas."""
+"""Lire une base sans y toucher : l'ouvrir, dire pourquoi elle ne s'ouvre pas, lire son schéma."""
 
 import os
 import sqlite3
@@ -10,10 +10,11 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from vitrine.errors import VitrineError
-from vitrine.guard.sqltext import quote
+from vitrine.guard.sqltext import fold, quote
 from vitrine.storage import explain
 
 BUSY_SECONDS = 2.0
+RENUMBERED = "/* rowid renuméroté */"  # marque, dans la vitrine, le CREATE de ces tables
 Stamp = tuple[tuple[int, int, int], ...]
 _CAUSES = {
     "SQLITE_BUSY": "la base est verrouillée par un autre programme ; fermez-le ou réessayez",
@@ -24,6 +25,9 @@ _CAUSES = {
     "SQLITE_IOERR": "le disque a signalé une erreur de lecture ou d'écriture",
     "SQLITE_FULL": "le dossier temporaire manque de place pour la copie visible",
 }
+# Les tables où FTS, R-Tree et sqlite-vec rangent le contenu d'une table virtuelle.
+_SHADOWS = {"content", "segments", "segdir", "docsize", "stat", "data", "idx", "config"}
+_SHADOWS |= {"node", "parent", "rowid", "chunks", "rowids", "info", "auxiliary"}
 
 
 class SourceError(VitrineError):
@@ -107,8 +111,8 @@ def stamp(path: str | Path) -> Stamp:
         raise SourceError(path, explain(error)) from error
     except ValueError as error:
         raise SourceError(repr(path), "ce n'est pas un chemin valide") from error
-    with suppress(OSError):
-        found.append(os.stat(f"{path}-wal"))  # noqa: PTH116
+    with suppress(OSError):  # le journal est à côté du vrai fichier, pas du lien symbolique
+        found.append(os.stat(f"{os.path.realpath(path)}-wal"))  # noqa: PTH116
     return tuple((file.st_mtime_ns, file.st_size, file.st_ino) for file in found)
 
 
@@ -133,6 +137,32 @@ def diagnose(path: str | Path, error: Exception) -> SourceError | None:
     if Path(path).stat().st_size % 512 == 0 and len(set(start)) > 200:
         return SourceError(path, "le fichier semble chiffré ; exportez-en une copie en clair")
     return SourceError(path, "ce n'est pas une base SQLite")
+
+
+def read_kinds(source: sqlite3.Connection) -> dict[str, str]:
+    """La nature de chaque nom : table, view, virtual ou shadow (annexe d'une table virtuelle)."""
+    rows = source.execute(
+        "SELECT name, CASE WHEN type = 'table' AND rootpage = 0 THEN 'virtual' ELSE type END"
+        " FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY rowid"
+    ).fetchall()
+    kinds = {name: kind for name, kind in rows if not fold(name).startswith("sqlite_")}
+    for name in kinds:
+        owner, _, suffix = name.rpartition("_")
+        if suffix in _SHADOWS and kinds.get(owner) == "virtual":
+            kinds[name] = "shadow"
+    return kinds
+
+
+def definition(connection: sqlite3.Connection, name: str) -> str:
+    """Le `CREATE …` d'origine d'une table, d'une vue ou d'un index."""
+    query = "SELECT sql FROM sqlite_master WHERE name = ? AND type != 'trigger'"
+    return str(connection.execute(query, (name,)).fetchone()[0])
+
+
+def renumbered(connection: sqlite3.Connection, schema: str = "main") -> set[str]:
+    """Les tables d'une vitrine dont le rowid n'est pas celui de la source."""
+    query = f"SELECT name FROM {schema}.sqlite_master WHERE type = 'table' AND instr(sql, ?)"
+    return {name for (name,) in connection.execute(query, (RENUMBERED,))}
 
 
 def read_columns(connection: sqlite3.Connection, schema: str = "main") -> dict[str, list[str]]:
