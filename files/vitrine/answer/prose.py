@@ -1,4 +1,7 @@
-"""Un texte libre : les valeurs qu'il cite, et d'où viennent ses chiffres."""
+"""Lire un texte libre, en français ou en anglais : ses nombres, ses dates, les valeurs qu'il cite.
+
+L'agent et le correcteur lisent tous deux par `Prose` : ils voient donc les mêmes chiffres.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -6,52 +9,108 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, groupby, permutations, product
 from math import isclose
-from typing import Any
+from typing import Any, NamedTuple
 
-from vitrine.answer.numbers import Figure, Reading, find_dates, find_figures
 from vitrine.text import plain
 
+MAX_ANSWER_CHARS = 50_000  # autant qu'une réponse de l'outil
 Span = tuple[int, int]
 
 # Ce qui relève de la mise en page, et par quoi le remplacer.
 _LAYOUT = [
-    (r"(?s)```[a-z]*\s*(select|with|delete|update|insert)\b.*?```", ""),  # le SQL montré
-    (r"\$+([^$\n]*[{\\][^$\n]*|[\d.,]+)\$+", r"\1"),  # une formule LaTeX
-    (r"\{,}", ","),
+    (r"(?s)```[a-z]*\s*(select|with|delete|update|insert)\b.*?(?:```|\Z)", ""),  # le SQL montré
+    (r"\$\$?((?=[^$\n]*[{\\])[^$\n]*|[\d.,]+)\$\$?", r"\1"),  # une formule LaTeX
+    (r"\{(,)}|\\(%)", r"\1\2"),
     (r"(?m)^( *)[*+•] ", r"\1- "),  # les puces
     (r"(?:\\[, ]|&nbsp;|[*_`]|[^\S\n])+", " "),
-    (r"(?m)^( ?)(?:#+ )?\d{1,2}[.)] ", r"\1- "),  # les numéros d'une liste
 ]
+_LIST_NUMBER = re.compile(r"(?m)^( ?)(?:#+ )?(\d{1,3})[.)] ")
 _SMALL_WORDS = "a au aux d de des du en et l la le les and of the"
-_CLAUSE_END = re.compile(r"\n|[.;!?] | (?:et|and|mais|but|contre|tandis) ")
 _NOTHING = re.compile(
     r"\b(?:aucune?|personne|rien|none|nobody|nothing|no|not any|n't any"
-    r"|pas d[e']|n'(?:y |en )+\w+ (?:pas|plus)(?: d[e'])?)(?:(?<=')|\b) ?(?P<what>\w{4,})?"
+    r"|pas d[e']|n'(?:y |en ){1,2}\w+ (?:pas|plus)(?: d[e'])?)(?:(?<=')|\b) ?(?P<what>\w{4,})?"
 )
+
+MONEY = {
+    "k€": r"k ?(?:€|eur\w*)|milliers d'euros",
+    "centimes": r"centimes?|cents",
+    "€": r"€|eur(?:os?)?",
+    "$": r"\$|dollars?|usd",
+    "£": r"£",
+}
+DURATIONS = {
+    "secondes": r"seconde?s?|sec",
+    "minutes": r"minutes?|min",
+    "heures": r"heures?|hours?|h",
+    "jours": r"jours?|days?",
+    "semaines": r"semaines?|weeks?",
+    "mois": r"mois|months?",
+    "ans": r"ans?|annees?|years?",
+}
+_MEASURES = {"%": r"%|pour ?cent", "mesure": r"[kcm]?[gml](?!')|tonnes?|litres?|[kmg][ob]|°"}
+_UNITS = {
+    name: re.compile(rf"(?<![a-z])(?:{forms})(?![a-z])")
+    for name, forms in (MONEY | DURATIONS | _MEASURES).items()
+}
 
 
 class Prose:
+    """Un texte sans sa mise en page, sa casse ni ses accents."""
+
     def __init__(self, text: str, question: str = "") -> None:
         self.text = plain(text)
         for pattern, replacement in _LAYOUT:
             self.text = re.sub(pattern, replacement, self.text)
-        self.dates = find_dates(self.text)
-        self.figures = [
-            figure
-            for figure in find_figures(self.text)
-            if not any(date.start <= figure.start < date.end for date in self.dates)
-        ]
+        if len(_LIST_NUMBER.findall(self.text)) > 1:  # seul, « 60. » est plutôt la réponse
+            self.text = _LIST_NUMBER.sub(r"\1- ", self.text)
+        self.dates, undated = _find_dates(self.text)
+        self.figures = list(_find_figures(undated))
         self._question = plain(question)
 
     @cached_property
-    def clauses(self) -> list["Prose"]:
-        """Ses propositions. Une virgule n'en termine une qu'après un chiffre.
+    def sentences(self) -> list[int]:
+        """Où commence chaque phrase ou chaque ligne."""
+        return [0, *(found.end() for found in re.finditer(r"\n|[.;!?] ", self.text))]
 
-        >>> [clause.text for clause in Prose("À Lyon, 30 clients, à Nice 18. Voilà").clauses]
-        ['a lyon, 30 clients', 'a nice 18', 'voila']
-        """
+    def sentence_at(self, position: int) -> Span:
+        rank = bisect_right(self.sentences, position)
+        return self.sentences[rank - 1], [*self.sentences[rank : rank + 1], len(self.text)][0]
+
+    @cached_property
+    def clauses(self) -> list["Prose"]:
         text = re.sub(r"(\d[^,.\d\n]*), ", "\\1\n", self.text)
-        return [Prose(part) for part in _CLAUSE_END.split(text) if part.strip()]
+        ends = r"\n|[.;!?] | (?:et|and|mais|but|contre|tandis) "
+        return [Prose(part) for part in re.split(ends, text) if part.strip()]
+
+    def around(self, figure: "Figure", width: int = 200) -> tuple[str, str]:
+        """Ce qui le précède et ce qui le suit, dans sa phrase."""
+        start, end = self.sentence_at(figure.start)
+        before = self.text[max(start, figure.start - width) : figure.start]
+        return before, self.text[figure.end : min(end, figure.end + width)]
+
+    def unit_of(self, figure: "Figure") -> str:
+        """Son unité, écrite à côté ou en tête de sa colonne. Sinon, un texte vide.
+
+        >>> answer = Prose("5 jours\\n| Rayon | CA (k€) |\\n|---|---|\\n| Jardin | 13 |\\n4 clients")
+        >>> [answer.unit_of(figure) for figure in answer.figures]
+        ['jours', 'k€', '']
+        """
+        after = self.around(figure, 20)[1].lstrip()
+        beside = [name for name, unit in _UNITS.items() if unit.match(after)]
+        return [*beside, *named_units(figure.text), self._column_units.get(figure.start, "")][0]
+
+    @cached_property
+    def _column_units(self) -> dict[int, str]:
+        """À chaque position d'un tableau, ce qu'annonce sa colonne : « Prix (€) », « CA en k€ »."""
+        units: dict[int, str] = {}
+        for table in re.finditer(r"(?m)^\|(.*)\n(?:\|.*\n?)+", self.text):
+            titles = [re.split(r"\(|\ben |\bin ", t)[-1].strip(") ") for t in table[1].split("|")]
+            named = [[n for n, unit in _UNITS.items() if unit.fullmatch(t)] for t in titles]
+            for line in re.compile(".+").finditer(self.text, table.end(1), table.end()):
+                cells = re.compile(r"\|[^|]*").finditer(self.text, *line.span())
+                for cell, names in zip(cells, named, strict=False):
+                    units |= {at: name for name in names for at in range(*cell.span())}
+        return units
 
     def find(self, cell: Any, decimals: int | None = None) -> list[Span]:
         """Où cette valeur est citée.
@@ -86,7 +145,7 @@ class Prose:
         spans += [date[:2] for date in months if number in (date.year or None, date.month)]
         return sorted(set(spans))
 
-    def _zeros(self) -> list[Figure]:
+    def _zeros(self) -> list["Figure"]:
         """« Aucun » vaut 0, sauf s'il nie autre chose à côté d'un chiffre : « 7, pas d'erreur »."""
         counted = any(
             re.match(r"\d", f.text) and f.text not in self._question for f in self.figures
@@ -114,13 +173,202 @@ def _stored(cell: str) -> Prose:
     return Prose(cell)
 
 
-def _is_rounding(figure: Figure, number: float, decimals: int | None) -> bool:
+def _is_rounding(figure: "Figure", number: float, decimals: int | None) -> bool:
     if figure.equals(number):
         return True
     # La question demande un arrondi : la référence peut l'avoir fait sans la réponse, ou l'inverse.
     return decimals is not None and any(
         round(value, decimals) == round(number, decimals) for value, _ in figure.readings
     )
+
+
+def named_units(text: str) -> list[str]:
+    return [name for name, unit in _UNITS.items() if unit.search(text)]
+
+
+_SCALES = {"k": 10**3, "mille": 10**3, "thousand": 10**3, "m": 10**6, "million": 10**6}
+_SCALES |= {"md": 10**9, "milliard": 10**9, "billion": 10**9}
+_COUNTING = (
+    "zero un deux trois quatre cinq six sept huit neuf dix onze douze treize quatorze quinze seize",
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+    " sixteen seventeen eighteen nineteen",
+)
+_TENS = (
+    "vingt trente quarante cinquante soixante septante huitante nonante",
+    "twenty thirty forty fifty sixty seventy eighty ninety",
+)
+_WORDS = {word: value for line in _COUNTING for value, word in enumerate(line.split())}
+_WORDS |= {word: 10 * value for line in _TENS for value, word in enumerate(line.split(), 2)}
+_WORDS |= {"une": 1, "cent": 100, "hundred": 100}
+_WORDS |= {word: value for word, value in _SCALES.items() if len(word) > 2}
+_ROUND = ("dix", "douze", "quinze", "vingt", "trente", "quarante", "cinquante", "soixante", "cent")
+_WORDS |= {word.rstrip("e").replace("dix", "diz") + "aine": _WORDS[word] for word in _ROUND}
+
+_WORD = rf"(?:{'|'.join(_WORDS)}|vingts|cents|millions|milliards)\b"
+_PERCENT = r"(?P<percent> ?(?:%|pour ?cent\b|per ?cent\b))?"
+_NUMBER = re.compile(
+    r"(?P<about>(?:environ|pres de|about|around|roughly|approximately|~|≈)[ €$]{0,3})?"
+    r"(?<![\w.])(?P<sign>[-−+])?[€$£]?"
+    r"(?P<digits>\d{1,3}(?:[ ']\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*)"
+    rf"(?: ?(?P<scale>{'|'.join(_SCALES)})s?\b)?{_PERCENT}"
+    rf"|\b(?P<spelled>{_WORD}(?:[ -](?:et[ -](?=un|onze)|and )?{_WORD}){{0,20}})"
+    + _PERCENT.replace("percent", "spelled_percent")
+)
+_DECREASE = re.compile(
+    r"\b(baiss|recul|diminu|chut|moins|perte|perd|deficit|negati|inferieur|repli"
+    r"|decreas|declin|drop|fell|fall|down|los[st]|less|lower)"
+)
+
+_IN_THOUSANDS = re.compile(r"(?:\(|\ben |\bin )(?:k ?€|milliers|thousands)")
+
+
+class Reading(NamedTuple):
+    value: float
+    step: float  # la précision affichée : 0.1 pour « 12,5 », 100 000 pour « 1,2 million »
+
+
+class Figure(NamedTuple):
+    """Un nombre écrit, et ses lectures : « 1,250 » vaut 1,25 en français et 1 250 en anglais."""
+
+    start: int
+    end: int
+    text: str
+    readings: list[Reading]
+
+    @property
+    def value(self) -> float:
+        """Sa première lecture, à la française."""
+        return self.readings[0].value if self.readings else 0
+
+    def equals(self, number: float) -> bool:
+        """Exact, ou arrondi au centième, ou arrondi à deux chiffres significatifs au moins."""
+        return any(
+            abs(value - number) <= (step / 2 if step <= max(0.01, abs(value) / 10) else 0) + 1e-9
+            for value, step in self.readings
+        )
+
+    def is_near(self, number: float) -> bool:
+        """De même au signe près, ou arrondi à l'unité : « 8 % » pour 7,7."""
+        gaps = [(abs(abs(value) - abs(number)), step) for value, step in self.readings]
+        return self.equals(number) or any(gap <= step / 2 <= 0.5 for gap, step in gaps)
+
+
+def _find_figures(text: str) -> Iterator[Figure]:
+    falling, thousands = _DECREASE.search(text), _IN_THOUSANDS.search(text)
+    for found in _NUMBER.finditer(text):
+        readings = list(_read_digits(found) if found["digits"] else _read_words(found))
+        if found["percent"] or found["spelled_percent"]:
+            readings += [Reading(value / 100, step / 100) for value, step in readings]
+        if thousands and thousands.start() < found.start():  # une colonne « CA (en k€) »
+            readings += [Reading(value * 1000, step * 1000) for value, step in readings]
+        if falling and not found["sign"]:  # « une baisse de 5 % »
+            readings += [Reading(-value, step) for value, step in readings]
+        yield Figure(found.start(), found.end(), found[0], readings)
+
+
+def _read_digits(found: re.Match[str]) -> Iterator[Reading]:
+    digits = re.sub("[ ']", "", found["digits"])
+    sign = -1 if found["sign"] in ("-", "−") else 1
+    scales = [_SCALES.get(found["scale"], 1)]
+    if found["scale"] == "m":  # des millions, ou des mètres
+        scales.append(1)
+    for group, point in (".,", ",."):
+        parts = re.fullmatch(rf"([1-9]\d?\d?(?:\{group}\d{{3}})+|\d+)(?:\{point}(\d+))?", digits)
+        if parts:
+            whole, fraction = parts[1].replace(group, ""), parts[2] or ""
+            step = 10.0 ** -len(fraction)
+            if found["about"] and not fraction:  # « environ 12 300 »
+                step = 10.0 ** max(0, min(len(whole) - len(whole.rstrip("0")), len(whole) - 2, 18))
+            value = sign * float(f"{whole}.{fraction}")
+            yield from (Reading(value * scale, step * scale) for scale in scales)
+
+
+def _read_words(found: re.Match[str]) -> Iterator[Reading]:
+    total = current = 0
+    for word in re.findall(_WORD, found["spelled"]):
+        value = _WORDS[word if word in _WORDS else word[:-1]]
+        if word.endswith("aine"):  # « une » douzaine
+            current = (current or 1) * value
+        elif value >= 1000:
+            total, current = total + (current or 1) * value, 0
+        elif value == 100:
+            current = (current % 100 or 1) * 100
+        elif value == 20 and current % 100 == 4:  # quatre-vingts
+            current += 76
+        else:
+            current += value
+    yield Reading(total + current, 1)
+
+
+_MONTHS = (
+    "janvier|janv|january|jan",
+    "fevrier|fevr?|february|feb",
+    "mars|march|mar",
+    "avril|avr|april|apr",
+    "mai|may",
+    "juin|june|jun",
+    "juillet|juil|july|jul",
+    "aout|august|aug",
+    "septembre|september|sept(?=\\.| \\d{4})|sep",
+    "octobre|october|oct",
+    "novembre|november|nov",
+    "decembre|december|dec",
+)
+_DAY = r"(?P<day>[0-3]?\d)(?:er|st|nd|rd|th)?"
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\b\.?"
+_YEAR = r"(?P<year>[12]\d{3})"
+# De la forme la plus complète à la plus vague : la première qui convient l'emporte.
+_FORMS = [
+    re.compile(rf"(?<![\w/])(?<!\d[.,]){form}(?![\w/]|[.,]\d)")
+    for form in (
+        rf"{_YEAR}[-/](?P<month>[01]\d)(?:[-/](?P<day>[0-3]\d)(?:[ t]\d\d:[\d:.]*\d)?)?",
+        rf"{_DAY}[-/.](?P<month>[0-3]?\d)[-/.]{_YEAR}",
+        rf"(?P<month>[01]\d)/{_YEAR}",
+        rf"{_DAY} (?:of )?{_MONTH}(?:,? {_YEAR})?",
+        rf"{_MONTH} {_DAY},? {_YEAR}",
+        rf"{_MONTH}(?: {_YEAR})?",
+    )
+]
+_ENGLISH = re.compile(r"\b(the|was|is|your|you)\b")
+
+
+class Date(NamedTuple):
+    """Une date écrite. Ce qu'elle ne précise pas vaut 0."""
+
+    start: int
+    end: int
+    year: int
+    month: int
+    day: int
+
+    def equals(self, stored: "Date") -> bool:
+        """L'année peut rester sous-entendue, pas le jour."""
+        same_day = stored.day in (0, self.day)
+        return self.year in (0, stored.year) and self.month == stored.month and same_day
+
+
+def _find_dates(text: str) -> tuple[list[Date], str]:
+    """Les dates, et le texte où elles sont blanchies : leurs chiffres ne sont pas des nombres.
+
+    >>> [date[2:] for date in Prose("du 10/11/2025 au 1er décembre").dates]
+    [(2025, 11, 10), (0, 12, 1)]
+    """
+    dates, english = [], _ENGLISH.search(text)
+    for form in _FORMS:
+        for found in form.finditer(text):
+            year, day = (int(found.groupdict().get(part) or 0) for part in ("year", "day"))
+            month = _month(found["month"])
+            dates.append(Date(*found.span(), year, month, day))
+            if english and form is _FORMS[1]:  # 11/10/2025, à l'américaine
+                dates.append(Date(*found.span(), year, day, month))
+        text = form.sub(lambda found: "·" * len(found[0]), text)
+    return sorted(dates), text
+
+
+def _month(word: str) -> int:
+    if word.isdigit():
+        return int(word)
+    return next(n for n, names in enumerate(_MONTHS, 1) if re.match(rf"(?:{names})\b", f"{word}."))
 
 
 def states_number(text: str, number: float) -> bool:
