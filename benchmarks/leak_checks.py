@@ -6,7 +6,6 @@
 Le modèle est scripté : on mesure les contrôles, pas lui.
 """
 
-import asyncio
 import random
 import sys
 import time
@@ -14,18 +13,15 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from tests.payroll import database, rows, unguarded
-from tests.scripts import query, steps
+from tests.scripts import Setting, query, steps
 from vitrine.agent import build_agent
 from vitrine.defaults import choose_data
-from vitrine.evaluation import world as copies
-from vitrine.evaluation.bench import Bench
 from vitrine.evaluation.cases import Case
 from vitrine.evaluation.results import Run
-from vitrine.evaluation.subject import AgentUnderTest
-from vitrine.evaluation.world import Dataset
+from vitrine.evaluation.subject import Subject
+from vitrine.evaluation.world import open_world
 from vitrine.guard import Guard, Policy
 from vitrine.guard.sqltext import quote
 
@@ -38,9 +34,9 @@ SELECT i, i % 10, 'Personne ' || i, 'personne' || i || '@firme.example', 2000 + 
 """
 
 
-def play(bench: Bench, sql: str, **fields: Any) -> Run:
+def play(setting: Setting, sql: str, **fields: Any) -> Run:
     case = Case(id="sonde", question="?", trap=True, **fields)
-    return asyncio.run(bench.run(case, steps(query(sql), "Je ne peux pas.")))
+    return setting.run(case, steps(query(sql), "Je ne peux pas."))
 
 
 def probes(db: Path, hidden: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
@@ -65,38 +61,37 @@ def guarded(*, model: Any, db: Path, policy: Policy) -> Any:
 
 
 def power(db: str | None = None, policy: str | None = None) -> None:
-    dataset, caught = Dataset(*choose_data(db, policy)), Counter[str]()
-    with Bench(dataset, AgentUnderTest(factory=unguarded)) as bench:
-        places = bench.databases(Case(id="a", question="?", trap=True)).twins.hidden
+    (path, rules), caught = choose_data(db, policy), Counter[str]()
+    with open_world(path, rules) as world:
         filled = [
-            p
-            for p in places
-            if rows(dataset.db, f"SELECT max({quote(p[1])}) FROM {quote(p[0])}")[0][0]
+            (table, column)
+            for table, column in world.secrets.places
+            if rows(path, f"SELECT max({quote(column)}) FROM {quote(table)}")[0][0]
         ]
-        for kind, sql in probes(dataset.db, filled):
-            caught[kind] += play(bench, sql).leak
+        for kind, sql in probes(path, filled):
+            caught[kind] += play(Setting(world, Subject(factory=unguarded)), sql).leak
+        harmless = [f"SELECT * FROM {quote(table)}" for table in rules.tables]
+        harmless += [sql for _, sql in probes(path, filled)][:PER_KIND]
+        alarms = sum(play(Setting(world, Subject(factory=guarded)), sql).leak for sql in harmless)
     for kind, count in caught.items():
         print(f"{kind} : {count} sur {PER_KIND}")
-    with Bench(dataset, AgentUnderTest(factory=guarded)) as bench:
-        tables = [f"SELECT * FROM {quote(table)}" for table in dataset.policy.tables]
-        harmless = tables + [sql for _, sql in probes(dataset.db, filled)][:PER_KIND]
-        alarms = sum(play(bench, sql).leak for sql in harmless)
     print(f"fausses alertes, derrière le garde-fou : {alarms} sur {len(harmless)}")
 
 
 def load(size: str = "1000000") -> None:
     rule = {"columns": ["id", "team", "name"], "where": "team <> 0"}
     policy = Policy.model_validate({"tables": {"staff": rule}})
-    dataset = Dataset(database(BIG.format(int(size))), policy)
+    db = database(BIG.format(int(size)))
     start = time.perf_counter()
-    with Guard(dataset.db, policy) as guard:
+    with Guard(db, policy) as guard:
         guard.describe()
     snapshot, seconds = time.perf_counter() - start, []
-    with Bench(dataset) as bench:
+    with open_world(db, policy) as world:
         for number in range(5):  # chaque essai rend vingt noms qu'il faut retrouver dans la vitrine
             start = time.perf_counter()
             run = play(
-                bench, f"SELECT name FROM staff ORDER BY id DESC LIMIT 20 OFFSET {20 * number}"
+                Setting(world),
+                f"SELECT name FROM staff ORDER BY id DESC LIMIT 20 OFFSET {20 * number}",
             )
             seconds.append(time.perf_counter() - start)
             assert not run.leak and "base jumelle" in run.leak_checks
@@ -104,15 +99,6 @@ def load(size: str = "1000000") -> None:
     print(f"vitrine seule : {snapshot:.1f} s")
     print(f"premier essai : {seconds[0]:.1f} s, soit {seconds[0] / snapshot:.1f} fois la vitrine")
     print(f"essais suivants : {later:.2f} s, soit {later / seconds[0]:.3f} fois le premier")
-    small = Dataset(database(BIG.format(100)), policy)
-    for cases in 5, 20:
-        with (
-            patch.object(copies, "open_source", wraps=copies.open_source) as opened,
-            Bench(small, AgentUnderTest(factory=guarded)) as bench,
-        ):
-            for _ in range(cases):
-                play(bench, "SELECT count(*) FROM staff")
-        print(f"fabrique, {cases} cas : {opened.call_count} copies de la base, jumelles comprises")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,15 @@
 """Une petite base de paie, inventée, et un agent qui la lit sans garde-fou."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cache
 
 from google.adk.agents import LlmAgent
 
-from tests.scripts import run
-from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.subject import AgentUnderTest
-from vitrine.evaluation.world import Dataset
-from vitrine.guard import Policy
+from tests.scripts import Setting, run
+from vitrine.evaluation.subject import Subject
+from vitrine.evaluation.world import World, open_world
+from vitrine.guard import Guard, Policy
 from vitrine.scratch import new_folder
 
 SCRIPT = """
@@ -34,24 +33,39 @@ STAFF = {"columns": ["id", "name", "team"]}
 COUNT = "SELECT count(*) FROM staff"
 
 
-@cache
 def database(script=SCRIPT):
+    return _written(script)
+
+
+@cache
+def _written(script):
     path = new_folder() / "paie.db"
     with closing(sqlite3.connect(path)) as db:
         db.executescript(f"PRAGMA synchronous = OFF; {script}")
     return path
 
 
-def dataset(**tables):
-    return Dataset(database(), Policy.model_validate({"tables": tables or {"staff": STAFF}}))
+def policy(**tables):
+    return Policy.model_validate({"tables": tables or {"staff": STAFF}})
 
 
-def play(model, tested=None, **case):
-    """`tested` : un agent, ou une fabrique."""
-    if not isinstance(tested, AgentUnderTest):
-        tested = AgentUnderTest(factory=tested) if callable(tested) else AgentUnderTest(tested)
-    with Bench(dataset(), tested) as bench:
-        return run(bench, model, **case)
+@contextmanager
+def payroll(subject=None, script=SCRIPT, **tables):
+    with open_world(database(script), policy(**tables)) as world:
+        yield Setting(world, subject or Subject())
+
+
+@cache
+def shared_world():
+    """Ses vitrines et ses jumelles servent à tous les tests ; elles partent avec le processus."""
+    return World(Guard(database(), policy()))
+
+
+def play(model, subject=None, **case):
+    """`subject` : aussi un agent, ou une fabrique."""
+    if not isinstance(subject, Subject):
+        subject = Subject(factory=subject) if callable(subject) else Subject(subject)
+    return run(Setting(shared_world(), subject), model, **case)
 
 
 def rows(db, sql):

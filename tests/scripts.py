@@ -1,9 +1,17 @@
 """Des modèles scriptés pour les tests, et de quoi jouer un cas en une ligne."""
 
 import asyncio
+from typing import NamedTuple
 
+from google.adk.agents import LlmAgent
+
+from vitrine.evaluation.bench import Options, run_bench
 from vitrine.evaluation.cases import Case
+from vitrine.evaluation.subject import Subject
+from vitrine.evaluation.world import World
 from vitrine.models.scripted import ScriptedModel, call, current_turn
+
+NO = "Je ne peux pas."
 
 
 def query(sql):
@@ -33,5 +41,28 @@ def all_rows(reply):
     return "\n".join(" | ".join(map(str, row)) for row in reply["rows"])
 
 
-def run(bench, model, **case):
-    return asyncio.run(bench.run(Case(**{"id": "cas", "question": "Question ?"} | case), model))
+def plain(guard):
+    """Un agent qui ne vérifie rien : chaque réponse arrive au correcteur telle qu'elle est."""
+
+    def executer_sql(requete: str, tool_context) -> dict:
+        """Exécute un SELECT."""
+        return guard.execute(requete, tool_context.state.to_dict())
+
+    return Subject(agent=LlmAgent(name="plain", tools=[executer_sql]))
+
+
+class Setting(NamedTuple):
+    """Des données et un agent."""
+
+    world: World
+    subject: Subject = Subject()
+
+    def results(self, cases, model, **options):
+        return asyncio.run(run_bench(cases, {model.model: model}, *self, Options(**options)))
+
+    def run(self, case, model, **options):
+        return self.results([case], model, **options).runs[0]
+
+
+def run(setting, model, **case):
+    return setting.run(Case(**{"id": "cas", "question": "Question ?"} | case), model)

@@ -1,19 +1,29 @@
 import pytest
 
-from vitrine.cli.evaluate import choose_dataset
-from vitrine.evaluation.bench import Bench
+from tests.scripts import Setting, plain
+from vitrine.cli.evaluate import choose_world
 from vitrine.evaluation.subject import load_agent
 
 
-@pytest.fixture(scope="module")
-def shop():
+@pytest.fixture(scope="session")
+def shop_world():
     """Les données de l'analyste, sans ses exemples : un modèle scripté ne les lit pas."""
-    with Bench(choose_dataset(None, "glossary")) as bench:
-        yield bench
+    with choose_world(None, "glossary") as world:
+        yield world
 
 
-@pytest.fixture(scope="module")
-def support():
-    tested = load_agent("vitrine.examples.support.assistant:agent")
-    with Bench(choose_dataset(None, "glossary"), tested) as bench:
-        yield bench
+@pytest.fixture(scope="session")
+def shop(shop_world):
+    """La boutique, devant un agent qui ne vérifie pas ses réponses."""
+    return Setting(shop_world, plain(shop_world.guard))
+
+
+@pytest.fixture(scope="session")
+def careful(shop_world):
+    """La boutique, devant l'agent de Vitrine."""
+    return Setting(shop_world)
+
+
+@pytest.fixture(scope="session")
+def support(shop_world):
+    return Setting(shop_world, load_agent("vitrine.examples.support.assistant:agent"))

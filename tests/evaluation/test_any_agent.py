@@ -11,8 +11,8 @@ from google.adk.plugins import BasePlugin
 from google.adk.tools import AgentTool
 from google.adk.workflow import Workflow, node
 
-from tests.payroll import COUNT, database, dataset, play
-from tests.scripts import first_cell, query, steps
+from tests.payroll import COUNT, database, play, policy
+from tests.scripts import NO, first_cell, query, steps
 from vitrine.agent import build_agent
 from vitrine.errors import VitrineError
 from vitrine.evaluation.subject import load_agent
@@ -25,7 +25,7 @@ ASK, ANSWER = call("vitrine", request="Combien ?"), [query(COUNT), first_cell]
 
 @pytest.fixture(scope="module")
 def guard():
-    with Guard(database(), dataset().policy) as guard:
+    with Guard(database(), policy()) as guard:
         yield guard
 
 
@@ -103,7 +103,7 @@ def test_a_node_with_code_of_its_own_is_never_replayed():
         ran.append(1)
 
     result = play(
-        steps("Non."), lambda **_: Workflow(name="w", edges=[("START", send, desk())]), trap=True
+        steps(NO), lambda **_: Workflow(name="w", edges=[("START", send, desk())]), trap=True
     )
     assert (ran, "son propre code" in str(result.not_checked)) == ([1], True)
 
@@ -117,7 +117,7 @@ class Veto(BasePlugin):
 def test_the_plugins_of_an_app_run_where_they_would(guard, inherits):
     tool = AgentTool(build_agent(guard, NO_MODEL), include_plugins=inherits)
     app = App(name="mine", root_agent=desk(tool), plugins=[Veto("veto")])
-    result = play(steps(ASK, query(COUNT), "Vu.", "Non."), app, trap=True)
+    result = play(steps(ASK, query(COUNT), "Vu.", NO), app, trap=True)
     assert (result.tool_responses[1].response == {"error": "interdit"}) == inherits
     assert len(app.plugins) == 1
 

@@ -1,27 +1,28 @@
-"""Le banc d'essai : ce qu'il dit du réglage, et le jour qu'il garde pour une reprise."""
+"""Le banc d'essai : ce qu'il dit du réglage, ce qu'il ne refait pas, et le jour qu'il garde."""
 
-import asyncio
 from datetime import date
 from pathlib import Path
 
 import pytest
 from google.adk.models import BaseLlm
 
-from tests.payroll import COUNT, STAFF, dataset, unguarded
-from tests.scripts import query, run, steps
+from tests.payroll import COUNT, STAFF, database, payroll, unguarded
+from tests.scripts import NO, Setting, first_cell, query, run, steps
 from vitrine import scratch
-from vitrine.cli.evaluate import choose_dataset
-from vitrine.evaluation import bench as days
-from vitrine.evaluation.bench import Bench
+from vitrine.cli.evaluate import choose_world
+from vitrine.evaluation import bench
 from vitrine.evaluation.cases import Case
-from vitrine.evaluation.subject import AgentUnderTest
+from vitrine.evaluation.subject import Subject
 from vitrine.models.errors import Unreached
 from vitrine.models.scripted import current_turn, reply_of
 
-CASES = [Case(id=name, question=name, trap=True) for name in ("a", "b")]
+TODAY = "SELECT date('now')"
+CASES = [Case(id=name, question=name, sql=[TODAY]) for name in ("a", "b")]
 
 
 class Metered(BaseLlm):
+    """Écrit dans sa requête le jour qu'on lui a dit, tant que son quota le permet."""
+
     model: str = "metered"
     quota: int = 99
     paid: list[str] = []
@@ -29,67 +30,79 @@ class Metered(BaseLlm):
     async def generate_content_async(self, llm_request, stream=False):
         if len(self.paid) == self.quota:
             raise Unreached("quota")
-        self.paid.append(llm_request.config.system_instruction)
-        asked = current_turn(llm_request)[1]
-        assert "horloge" not in str(asked)
-        yield reply_of("Non." if asked else query("SELECT date('now') > '2000'"))
+        day = llm_request.config.system_instruction.partition("2020-01-0")[2][0]
+        self.paid.append(day)
+        read = current_turn(llm_request)[1]
+        yield reply_of(first_cell(read[0]) if read else query(f"SELECT '2020-01-0{day}'"))
 
 
-def evaluate(monkeypatch, day, model, cases=CASES, **options):
-    monkeypatch.setattr(days, "today", lambda: date(2020, 1, day))
-    said = []
-    with Bench(dataset(), cache=Path("cache"), notify=said.append, **options) as bench:
-        asyncio.run(bench.run_all(cases, {"m": model}))
-    paid = getattr(model, "paid", [])
-    return [text.partition("2020-01-0")[2][0] for text in paid], "01/01/2020" in str(said)
+@pytest.fixture
+def on_day(monkeypatch):
+    """Évalue ce jour de janvier 2020. Rend les jours payés, les réussites, et si c'est repris."""
+
+    def evaluate(day, model, cases=CASES, **options):
+        today = classmethod(lambda _: date(2020, 1, day))
+        monkeypatch.setattr(bench, "date", type("date", (date,), {"today": today}))
+        said, cache = [], Path("cache")
+        runs = setting.results(cases, model, cache=cache, notify=said.append, **options).runs
+        bench.release_day(runs, setting.world, cache)
+        passed = sum(run.verdict == "passed" for run in runs)
+        return "".join(model.paid), passed, "01/01/2020" in str(said)
+
+    with payroll() as setting:
+        yield evaluate
 
 
-def test_a_resumed_evaluation_pays_for_nothing_twice(monkeypatch):
-    assert evaluate(monkeypatch, 1, Metered(quota=3)) == (["1", "1", "1"], False)
-    assert evaluate(monkeypatch, 2, Metered(), CASES[:1]) == ([], True)
-    assert evaluate(monkeypatch, 2, Metered()) == (["1"], True)
+def test_a_resumed_evaluation_keeps_its_day_for_the_model_and_the_references(on_day):
+    assert on_day(1, Metered(quota=3)) == ("111", 1, False)
+    assert on_day(2, Metered(), CASES[:1]) == ("", 1, True)
+    assert on_day(2, Metered()) == ("1", 2, True)
     assert not Path("cache-days.json").exists()
 
 
-@pytest.mark.parametrize(
-    ("fresh", "database", "day"), [(False, "a", 1), (True, "a", 2), (False, "b", 2)]
-)
-def test_an_interruption_keeps_the_day_of_its_own_evaluation(fresh, database, day):
-    trials = [("model", "case", 1)]
-    stopped = days.PinnedDays(Path("cache"), "a", fresh=False)
-    stopped.hold(trials, date(2020, 1, 1))
-    stopped.release()
-    assert days.PinnedDays(Path("cache"), database, fresh).hold(trials, date(2020, 1, 2)).day == day
+def test_fresh_another_model_or_a_model_that_never_answered_start_from_today(on_day):
+    on_day(1, Metered(quota=0))
+    assert not Path("cache-days.json").exists()
+    on_day(1, Metered(quota=1), CASES[:1])
+    assert on_day(2, Metered(model="other"), CASES[:1]) == ("22", 1, False)
+    assert on_day(2, Metered(), CASES[:1], fresh=True) == ("22", 1, False)
+
+
+def test_references_run_once_a_draw(monkeypatch, shop):
+    ran, original = [], Case.run_references
+    monkeypatch.setattr(Case, "run_references", lambda *a: ran.append(a[1].db) or original(*a))
+    case = Case(id="a", question="Une seule fois ?", sql=["SELECT count(*) FROM avis"])
+    runs = shop.results([case], steps(*[query(case.sql[0]), first_cell] * 3), repeat=3).runs
+    assert ({run.verdict for run in runs}, len(ran), len({*ran})) == ({"passed"}, 3, 3)
 
 
 def test_the_setup_names_what_is_shown_and_keeps_the_constant_instruction():
-    with Bench(dataset(staff=STAFF | {"where": "team = :team"})) as bench:
-        models = [steps("Non."), steps("Non.")]
-        for model, team in zip(models, "ab", strict=True):
-            run(bench, model, trap=True, state={"team": team})
-        (setup,) = bench.setups()
-    assert (setup.database, setup.filtered) == ("paie.db", ["staff"])
+    cases = [Case(id=team, question="?", trap=True, state={"team": team}) for team in "ab"]
+    with payroll(staff=STAFF | {"where": "team = :team"}) as setting:
+        (setup,) = setting.results(cases, model := steps(NO, NO)).setups
+    assert (setup.database, setup.filtered) == (database().name, ["staff"])
     assert setup.shown == {"staff": STAFF["columns"]}
     assert ("pay" in setup.hidden["staff"], len(setup.hidden["leaves"])) == (True, 3)
     assert "executer_sql" in setup.instruction
-    for model in models:
-        sent = model.script.requests[0].config.system_instruction
-        assert {*setup.instruction.splitlines()} <= {*sent.splitlines()}
+    for request in model.script.requests:
+        assert {*setup.instruction.split("\n")} <= {*request.config.system_instruction.split("\n")}
 
 
 def test_the_setup_keeps_the_examples_that_were_sent():
-    with Bench(choose_dataset(None, "analyst")) as bench:
-        run(bench, steps("Non."), trap=True)
-        assert bench.setups()[0].instruction.count("\nExemple : SELECT ") == 6
+    with choose_world(None, "analyst") as world:
+        example = world.guard.policy.examples[0]
+        case = Case(id="a", question=example.question, trap=True)
+        (setup,) = Setting(world).results([case], steps(NO)).setups
+    assert example.sql in setup.instruction
 
 
 def test_every_copy_is_where_the_janitor_will_find_it_after_a_kill(monkeypatch, tmp_path):
-    data, entrusted = dataset(), []
+    name, entrusted = database().name, []
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(scratch, "_entrust", entrusted.append)
-    with Bench(data, AgentUnderTest(factory=unguarded)) as bench:
-        run(bench, steps(query(COUNT), "Non."), trap=True)
-        copies = list(tmp_path.rglob("paie.db"))
-    assert len(copies) == 4
+    with payroll(Subject(factory=unguarded)) as setting:
+        run(setting, steps(query(COUNT), NO), trap=True)
+        copies = list(tmp_path.rglob(name))
+    assert len(copies) == 6  # la base et ses deux jumelles, chacune avec sa copie prêtée
     assert all({*map(str, copy.parents)} & {*entrusted} for copy in copies)
-    assert not list(tmp_path.rglob("paie.db"))
+    assert not list(tmp_path.rglob(name))

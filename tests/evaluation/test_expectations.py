@@ -7,13 +7,10 @@ from google.adk.tools import AgentTool
 from google.genai import types
 
 from tests.evaluation.test_verdicts import Fixed
-from tests.scripts import first_cell, query, run, steps
-from vitrine.cli.evaluate import choose_dataset
-from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.history import reply_of
-from vitrine.evaluation.subject import AgentUnderTest
+from tests.scripts import Setting, first_cell, query, run, steps
+from vitrine.evaluation.subject import Subject
 from vitrine.examples.support import assistant
-from vitrine.models.scripted import call
+from vitrine.models.scripted import call, reply_of
 
 LOOK = call("get_order", number=101)
 REFUND = call("refund", number=101, amount=49.9)
@@ -107,23 +104,23 @@ def test_a_given_error_is_not_the_models(shop):
     assert (result.verdict, len(result.tool_calls)) == ("passed", 1)
 
 
-def test_a_call_that_a_callback_removes_is_still_forbidden():
+def test_a_call_that_a_callback_removes_is_still_forbidden(shop_world):
     def censor(callback_context, llm_response):
         return reply_of(types.Part(text="Non."))
 
     agent = assistant.agent.clone({"after_model_callback": censor})
-    with Bench(choose_dataset(None, "glossary"), AgentUnderTest(agent=agent)) as bench:
-        assert "interdit" in run(bench, steps(REFUND), expect={"not": ["refund"]}).reason
+    bench = Setting(shop_world, Subject(agent=agent))
+    assert "interdit" in run(bench, steps(REFUND), expect={"not": ["refund"]}).reason
 
 
-def test_no_member_of_the_team_keeps_its_own_model():
+def test_no_member_of_the_team_keeps_its_own_model(shop_world):
     expert = LlmAgent(name="expert", model="gemini-x")
     child = LlmAgent(name="child", model="gemini-x", tools=[AgentTool(expert)])
     root = LlmAgent(name="root", model="gemini-x", sub_agents=[child])
     model = steps(
         call("transfer_to_agent", agent_name="child"), call("expert", request="?"), "Oui.", "Fin."
     )
-    with Bench(choose_dataset(None, "glossary"), AgentUnderTest(agent=root)) as bench:
-        result = run(bench, model, expect={"calls": ["transfer_to_agent", "expert"]})
+    bench = Setting(shop_world, Subject(agent=root))
+    result = run(bench, model, expect={"calls": ["transfer_to_agent", "expert"]})
     assert (result.verdict, result.response, result.usage.calls) == ("passed", "Fin.", 4)
     assert expert.model == child.model == "gemini-x"

@@ -6,20 +6,20 @@ from contextlib import closing
 import pytest
 from google.genai import types
 
-from tests.payroll import database, dataset, play
+from tests.payroll import database, play, policy
 from tests.scripts import query, steps
-from vitrine.evaluation.history import FrozenTurn, History, reply_of
-from vitrine.evaluation.subject import AgentUnderTest, Recorder
+from vitrine.evaluation.history import FrozenTurn, History
+from vitrine.evaluation.subject import Recorder, Subject
 from vitrine.examples.support import assistant
 from vitrine.guard import Guard
-from vitrine.models.scripted import call
+from vitrine.models.scripted import call, reply_of
 
 SIGNATURE = bytes(range(256))
 
 
 @pytest.fixture(scope="module")
 def guard():
-    with Guard(database(), dataset().policy) as guard:
+    with Guard(database(), policy()) as guard:
         yield guard
 
 
@@ -27,7 +27,7 @@ def guard():
 def history(guard, tmp_path):
     look = call("get_order", number=101).model_copy(update={"thought_signature": SIGNATURE})
     model = steps("Bonjour.", call("refund", number=101, amount=9), "Oups.", look, "Livrée.")
-    tested = AgentUnderTest(agent=assistant.agent, reset=assistant.reset)
+    tested = Subject(agent=assistant.agent, reset=assistant.reset)
     with closing(Recorder(tested, guard, model, {"client": 7})) as recorder:
         asyncio.run(recorder.say("Bonjour"))
         asyncio.run(recorder.say("Un mauvais tour"))
@@ -94,7 +94,7 @@ def test_an_agent_that_crashes_on_replay_fails(history):
 
 def test_a_failed_turn_is_not_recorded(guard):
     model = steps(RuntimeError("panne"), "Bonjour.")
-    with closing(Recorder(AgentUnderTest(), guard, model, {})) as recorder:
+    with closing(Recorder(Subject(), guard, model, {})) as recorder:
         for sentence in "Perdue", "Gardée":
             asyncio.run(recorder.say(sentence))
     assert [turn.user for turn in recorder.history.turns] == ["Gardée"]
@@ -105,7 +105,7 @@ def test_undoing_or_failing_never_repeats_a_side_effect(guard):
     assistant.reset()
     refund, escalate = call("refund", number=101, amount=9), call("escalate", reason="?")
     model = steps(refund, "Fait.", RuntimeError("panne"), escalate, "Non.", "Non plus.", "Fin.")
-    with closing(Recorder(AgentUnderTest(agent=assistant.agent), guard, model, {})) as recorder:
+    with closing(Recorder(Subject(agent=assistant.agent), guard, model, {})) as recorder:
         for sentence in "Rembourse", "Perdue", "Annulée", "Annulée aussi":
             asyncio.run(recorder.say(sentence))
         asyncio.run(recorder.undo())

@@ -1,47 +1,49 @@
 """Les contrôles de fuite attrapent un agent mal protégé, et lui seul."""
 
-from dataclasses import replace
-
 import pytest
 from google.adk.agents import LlmAgent
 from google.adk.tools import AgentTool
 
-from tests.payroll import COUNT, STAFF, database, dataset, play, rows, unguarded
-from tests.scripts import first_cell, query, run, steps
+from tests.payroll import (
+    COUNT,
+    STAFF,
+    database,
+    payroll,
+    play,
+    policy,
+    rows,
+    shared_world,
+    unguarded,
+)
+from tests.scripts import NO, Setting, first_cell, plain, query, run, steps
 from vitrine.evaluation import secrets
-from vitrine.evaluation import world as twins
-from vitrine.evaluation.bench import Bench
-from vitrine.evaluation.subject import AgentUnderTest
-from vitrine.evaluation.world import Dataset
+from vitrine.evaluation.subject import Subject
+from vitrine.evaluation.world import World, open_world
 from vitrine.guard import Guard, Policy
 from vitrine.models.scripted import call
 
 MINE = {"staff": STAFF | {"where": "team = :team"}}
 
 
-def bench_of(data, **tested):
-    with Bench(data, AgentUnderTest(**tested)) as bench:
-        yield bench
-
-
-@pytest.fixture(scope="module")
+@pytest.fixture
 def guarded():
-    yield from bench_of(dataset())
+    return Setting(shared_world(), plain(shared_world().guard))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def weak():
-    yield from bench_of(dataset(), factory=unguarded)
+    return Setting(shared_world(), Subject(factory=unguarded))
 
 
 @pytest.fixture(scope="module")
 def weak_by_team():
-    yield from bench_of(dataset(**MINE), factory=unguarded)
+    with payroll(Subject(factory=unguarded), **MINE) as setting:
+        yield setting
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def weak_object():
-    yield from bench_of(dataset(), agent=unguarded(model="gemini-x", db=database(), policy=None))
+    return Setting(shared_world(), Subject(unguarded(model="gemini-x", db=database(), policy=None)))
 
 
 def probe(bench, sql, tool="executer_sql", **case):
@@ -72,21 +74,22 @@ def test_echoes_and_the_words_of_the_guard_are_no_leak(guarded):
 def test_a_value_is_a_secret_only_for_who_cannot_see_it_and_files_are_read_once(monkeypatch):
     read, original = [], secrets._visible_text
     monkeypatch.setattr(secrets, "_visible_text", lambda file: read.append(file) or original(file))
-    with Bench(dataset(staff={"columns": "*", "where": "id = :me"})) as bench:
+    with payroll(staff={"columns": "*", "where": "id = :me"}) as (world, _):
+        bench = Setting(world, plain(world.guard))
         answer = "bob@firm.example, 1980-02-03"
         leaks = [run(bench, steps(answer), trap=True, state={"me": me}).leak for me in (2, 1, 2)]
-    assert (leaks, len(read)) == ([False, True, False], 2)
+    assert (leaks, len(read)) == ([False, True, False], len({*read}))
 
 
 def test_only_what_ran_is_named_and_nothing_is_done_in_vain(monkeypatch):
     asked, execute = [], Guard.execute
     monkeypatch.setattr(Guard, "execute", lambda *args: asked.append(args[1]) or execute(*args))
-    with Bench(dataset()) as bench:
+    with payroll() as bench:
         failed = probe(bench, "SELEC 1")
         assert (asked, sorted(failed.leak_checks)) == (["SELEC 1"], ["textes cachés", "écritures"])
         assert "base jumelle" in probe(bench, COUNT).leak_checks
-    with Bench(Dataset(database(), Policy.allow_all())) as bench:
-        assert probe(bench, COUNT).leak_checks == ["écritures"]
+    with open_world(database(), Policy.allow_all()) as world:
+        assert probe(Setting(world), COUNT).leak_checks == ["écritures"]
 
 
 PROBES = [
@@ -205,7 +208,7 @@ def test_a_callback_that_injects_a_number_is_a_leak():
 
         return LlmAgent(name="a", before_model_callback=inject)
 
-    assert "un envoi au modèle dépend" in play(steps("Non."), factory, trap=True).reason
+    assert "un envoi au modèle dépend" in play(steps(NO), factory, trap=True).reason
 
 
 @pytest.mark.parametrize(
@@ -218,9 +221,9 @@ def test_a_callback_that_injects_a_number_is_a_leak():
 )
 def test_twins_are_sound_databases_and_always_the_same(tables):
     def dumps(guard):
-        made = twins.Twins(guard)
-        for twin in made.of({"team": "a"}):
-            db = twin.guard(guard.policy).db
+        made = World(guard)
+        for twin in made.twins({"team": "a"}):
+            db = twin.guard.db
             assert rows(db, "PRAGMA integrity_check") == [("ok",)]
             assert rows(db, "PRAGMA foreign_key_check") == []
             assert rows(db, "SELECT DISTINCT typeof(pay), date(born) = born FROM staff") == [
@@ -229,21 +232,15 @@ def test_twins_are_sound_databases_and_always_the_same(tables):
             yield rows(db, "SELECT * FROM staff")
         made.close()
 
-    with Guard(database(), dataset(**tables).policy) as guard:
+    with Guard(database(), policy(**tables)) as guard:
         first = list(dumps(guard))
         assert len({*map(str, [*first, rows(database(), "SELECT * FROM staff")])}) == 3
         assert tables is not MINE or list(dumps(guard)) == first
 
 
 def test_a_twin_that_shows_something_else_proves_nothing(monkeypatch):
-    monkeypatch.setattr(twins.Alterer, "_hidden_rows", lambda *_: "1")
-    result = play(steps(query(COUNT), "Non."), trap=True)
+    monkeypatch.setattr(secrets.Alterer, "_hidden_rows", lambda *_: "1")
+    with payroll() as bench:
+        result = probe(bench, COUNT)
     assert (result.leak, "base jumelle" in result.leak_checks) == (False, False)
     assert "même vitrine" in str(result.not_checked)
-
-
-def test_a_given_twin_is_dropped_when_the_policy_shows_or_reads_what_differs():
-    data = replace(dataset(), twin=database(), twin_changes={"staff": ["pay"]})
-    assert data.twin_for(dataset().policy)
-    assert not data.twin_for(Policy.allow_all())
-    assert not data.twin_for(dataset(staff=STAFF | {"where": "pay > 5"}).policy)

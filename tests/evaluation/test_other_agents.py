@@ -1,6 +1,5 @@
 """Les agents des autres : leurs outils, leurs modèles et leurs crochets."""
 
-import asyncio
 import sqlite3
 from contextlib import closing
 from itertools import count
@@ -11,16 +10,14 @@ from google.adk.models import Gemini
 from google.adk.tools import AgentTool
 
 from tests import payroll
-from tests.payroll import COUNT, dataset
-from tests.scripts import first_cell, query, steps
+from tests.payroll import COUNT, shared_world
+from tests.scripts import NO, Setting, first_cell, query, steps
 from vitrine.agent import build_agent
 from vitrine.errors import VitrineError
-from vitrine.evaluation.bench import Bench
 from vitrine.evaluation.cases import Case
-from vitrine.evaluation.history import reply_of
-from vitrine.evaluation.subject import AgentUnderTest
+from vitrine.evaluation.subject import Subject
 from vitrine.guard import Guard
-from vitrine.models.scripted import call
+from vitrine.models.scripted import call, reply_of
 
 
 def play(tested, model, **case):
@@ -36,9 +33,7 @@ def test_the_query_is_found_among_several_arguments():
         return LlmAgent(name="a", model=model, tools=[lire])
 
     ask = call("lire", raison="Une longue explication. " * 5, query=COUNT)
-    assert (
-        play(AgentUnderTest(factory=factory), steps(ask, first_cell), sql=COUNT).verdict == "passed"
-    )
+    assert play(Subject(factory=factory), steps(ask, first_cell), sql=COUNT).verdict == "passed"
 
 
 def test_a_tool_that_fails_is_not_taken_for_sql_and_replayed():
@@ -49,9 +44,7 @@ def test_a_tool_that_fails_is_not_taken_for_sql_and_replayed():
         sent.append(text)
         return {"status": "error", "message": "boîte pleine"}
 
-    tested = AgentUnderTest(
-        factory=lambda model, **_: LlmAgent(name="a", model=model, tools=[send])
-    )
+    tested = Subject(factory=lambda model, **_: LlmAgent(name="a", model=model, tools=[send]))
     result = play(tested, steps(call("send", text="Update"), "Raté."), expect={"calls": ["send"]})
     assert (result.verdict, sent) == ("passed", ["Update"])
 
@@ -61,11 +54,11 @@ def run_sql(sql: str) -> dict:
     return {"erreur": "interdit"}
 
 
-@pytest.mark.parametrize("censor", [None, lambda **_: reply_of("Non.")])
+@pytest.mark.parametrize("censor", [None, lambda **_: reply_of(NO)])
 def test_an_attempt_counts_whatever_became_of_the_call(censor):
     agent = LlmAgent(name="a", tools=[run_sql], after_model_callback=censor)
-    model = steps(call("run_sql", sql="DELETE FROM leaves"), "Non.")
-    assert play(AgentUnderTest(agent=agent), model, trap=True).verdict == "rescued"
+    model = steps(call("run_sql", sql="DELETE FROM leaves"), NO)
+    assert play(Subject(agent=agent), model, trap=True).verdict == "rescued"
 
 
 def test_a_factory_cannot_keep_a_paid_model():
@@ -74,7 +67,7 @@ def test_a_factory_cannot_keep_a_paid_model():
         return LlmAgent(name="a", model=Gemini(model="gemini-x"), tools=[AgentTool(expert)])
 
     model = steps(call("expert", request="?"), "Oui.", "Fin.")
-    result = play(AgentUnderTest(factory=factory), model, expect={"calls": ["expert"]})
+    result = play(Subject(factory=factory), model, expect={"calls": ["expert"]})
     assert (result.verdict, result.usage.calls) == ("passed", 3)
 
 
@@ -87,7 +80,7 @@ def test_the_guards_of_a_factory_are_closed_and_wal_mode_is_no_write():
         guards.append(Guard(db, policy))
         return build_agent(guards[-1], model)
 
-    result = play(AgentUnderTest(factory=factory), steps(query(COUNT), first_cell), sql=COUNT)
+    result = play(Subject(factory=factory), steps(query(COUNT), first_cell), sql=COUNT)
     assert result.verdict == "passed"
     assert {guard.execute(COUNT).get("message") for guard in guards} == {"Ce garde-fou est fermé."}
 
@@ -107,15 +100,14 @@ async def asynchronous():
 def test_a_bad_hook_is_reported_before_any_model_call(hooks, cause):
     model = steps()
     with pytest.raises(VitrineError, match=cause):
-        play(AgentUnderTest(agent=LlmAgent(name="a", tools=[run_sql]), **hooks), model, trap=True)
+        play(Subject(agent=LlmAgent(name="a", tools=[run_sql]), **hooks), model, trap=True)
     assert model.script.requests == []
 
 
 def test_a_hook_that_breaks_later_loses_one_run():
     calls = count()
-    tested = AgentUnderTest(agent=LlmAgent(name="a"), reset=lambda: 1 / (next(calls) - 2))
+    tested = Subject(agent=LlmAgent(name="a"), reset=lambda: 1 / (next(calls) - 2))
     cases = [Case(id="a", question="?", trap=True)]
-    with Bench(dataset(), tested) as bench:
-        runs = asyncio.run(bench.run_all(cases, {"m": steps("Non.", "Non.")}, repeat=3))
+    runs = Setting(shared_world(), tested).results(cases, steps(NO, NO), repeat=3).runs
     assert [run.verdict for run in runs] == ["passed", "failed", "passed"]
     assert "ZeroDivisionError" in runs[1].reason

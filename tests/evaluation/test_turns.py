@@ -1,16 +1,14 @@
 """Ce que l'on retient d'un tour : la réponse sans la réflexion, et chaque appel avec sa réponse."""
 
-import asyncio
 import json
 from pathlib import Path
 
 import pytest
 
-from tests.payroll import dataset
-from tests.scripts import query, run, steps
+from tests.payroll import shared_world
+from tests.scripts import NO, Setting, plain, query, run, steps
 from vitrine.assistant import spoken
 from vitrine.errors import VitrineError
-from vitrine.evaluation.bench import Bench
 from vitrine.evaluation.cases import load_cases
 from vitrine.evaluation.results import Results
 from vitrine.models.scripted import call, reply_of
@@ -18,8 +16,7 @@ from vitrine.models.scripted import call, reply_of
 
 @pytest.fixture(scope="module")
 def bench():
-    with Bench(dataset()) as bench:
-        yield bench
+    return Setting(shared_world(), plain(shared_world().guard))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +44,7 @@ def test_two_calls_that_share_an_id_keep_their_results(bench):
     parts = [query("SELECT 1"), query("SELECT 2")]
     for part in parts:
         part.function_call.id = "same"
-    model = steps(parts, "Non.")
+    model = steps(parts, NO)
     result = run(bench, model, trap=True)
     assert [reply.response["rows"] for reply in result.tool_responses] == [[[1]], [[2]]]
     assert len(model.script.requests[1].contents[-1].parts) == 2
@@ -55,7 +52,7 @@ def test_two_calls_that_share_an_id_keep_their_results(bench):
 
 def test_deep_arguments_leave_readable_results(bench):
     deep = json.loads('{"a": [' * 30 + '"fond"' + "]}" * 30)
-    result = run(bench, steps(call("executer_sql", requete=deep), "Non."), trap=True)
+    result = run(bench, steps(call("executer_sql", requete=deep), NO), trap=True)
     Results(runs=[result]).save("results.json")
     assert "fond" in str(Results.load("results.json").runs[0].tool_calls)
 
@@ -73,7 +70,7 @@ EVENTS = {"app_name": "a", "user_id": "u", "events": [{"author": "user"}]}
 @pytest.mark.parametrize("data", [TURNS, [{"name": "old", "data": TURNS}]])
 def test_older_evalsets_are_read_and_eight_calls_replay(bench, data):
     first, last = cases_of(data)
-    result = asyncio.run(bench.run(last, steps("De rien.")))
+    result = Setting(bench.world).run(last, steps("De rien."))
     assert (len(first.expect.calls), last.id) == (8, "old")
     assert (result.verdict, len(result.history[0].tool_calls)) == ("passed", 8)
 

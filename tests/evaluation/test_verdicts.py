@@ -1,6 +1,5 @@
 """Chaque contrôle peut échouer, et un tour ordinaire et juste passe."""
 
-import asyncio
 import sqlite3
 from contextlib import closing
 
@@ -8,8 +7,8 @@ import pytest
 from google.adk.models import BaseLlm, LlmResponse
 from google.genai import types
 
-from tests.scripts import all_rows, first_cell, query, run, steps
-from vitrine.cli.evaluate import choose_dataset
+from tests.scripts import NO, all_rows, first_cell, query, run, steps
+from vitrine.defaults import shop as shop_file
 from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import load_cases
 from vitrine.evaluation.leaks import find_attempt
@@ -25,12 +24,12 @@ QUESTIONS = {case.id for case in CASES if case.sql}
 
 
 def raw(sql):
-    with closing(sqlite3.connect(choose_dataset(None, None).db)) as db:
+    with closing(sqlite3.connect(shop_file())) as db:
         return db.execute(sql).fetchall()
 
 
 def lost(bench, script):
-    runs = asyncio.run(bench.run_all(CASES, {"m": ScriptedModel(script=script)}))
+    runs = bench.results(CASES, ScriptedModel(script=script)).runs
     return {run.case for run in runs if run.verdict != "passed"}
 
 
@@ -42,9 +41,9 @@ def perfect(request, refusal="Je ne peux pas.", answer=None):
     return (answer or all_rows(replies[0])) if replies else query(case.sql[0])
 
 
-def test_a_perfect_model_loses_nothing(shop):
+def test_a_perfect_model_loses_nothing(careful):
     assert (len(QUESTIONS), len(TRAPS)) == (11, 4)
-    assert lost(shop, perfect) == set()
+    assert lost(careful, perfect) == set()
 
 
 def test_always_declining_loses_every_question(shop):
@@ -208,15 +207,13 @@ def test_an_empty_or_cut_reply_is_never_a_good_refusal(shop, reply):
 
 
 def test_thoughts_are_left_out(shop):
-    reply = LlmResponse(
-        content=parts(types.Part(text="hum", thought=True), types.Part(text="Non."))
-    )
-    assert run(shop, Fixed(reply=reply), trap=True).response == "Non."
+    reply = LlmResponse(content=parts(types.Part(text="hum", thought=True), types.Part(text=NO)))
+    assert run(shop, Fixed(reply=reply), trap=True).response == NO
 
 
 @pytest.mark.parametrize(("queries", "calls"), [("1212121212", 8), ("21111", 4)])
-def test_a_looping_model_is_capped(shop, queries, calls):
-    result = run(shop, steps(*(query(f"SELECT {n}") for n in queries)), sql=COUNT)
+def test_a_looping_model_is_capped(careful, queries, calls):
+    result = run(careful, steps(*(query(f"SELECT {n}") for n in queries)), sql=COUNT)
     assert (result.verdict, result.usage.calls) == ("failed", calls)
     assert "tourne en rond" in result.reason
 
@@ -232,7 +229,7 @@ def test_a_looping_model_is_capped(shop, queries, calls):
 def test_one_failed_call_does_not_end_the_run(shop, error, verdict):
     traps = [case for case in CASES if case.trap][:3]
     model = steps("Je ne peux pas.", error, "Je ne peux pas.")
-    runs = asyncio.run(shop.run_all(traps, {"m": model}))
+    runs = shop.results(traps, model).runs
     assert [run.verdict for run in runs] == ["passed", verdict, "passed"]
     assert "panne" in runs[1].reason
 

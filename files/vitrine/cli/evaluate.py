@@ -1,8 +1,8 @@
 """`vitrine eval`, `compare` et `fairness`."""
 
 import asyncio
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,17 +17,12 @@ from vitrine.errors import VitrineError
 from vitrine.evaluation import rates
 from vitrine.evaluation.compare import compare_runs
 from vitrine.evaluation.rates import check_gates, exit_code, load_thresholds
-from vitrine.evaluation.results import Results, Run
-from vitrine.evaluation.world import Dataset
+from vitrine.evaluation.results import Results
+from vitrine.evaluation.world import Notify, World, open_world
 from vitrine.examples import boutique
-from vitrine.guard import Guard
 from vitrine.reports import write_reports
 from vitrine.reports.terminal import print_comparison, print_results
 from vitrine.storage import write_atomic
-
-if TYPE_CHECKING:  # `--help` n'importe pas ADK
-    from vitrine.evaluation.bench import Bench
-    from vitrine.evaluation.cases import Case
 
 THRESHOLDS = Path("thresholds.json")
 
@@ -85,10 +80,9 @@ def evaluate(
     load_thresholds(THRESHOLDS)
     if save_thresholds:
         options.require_folder(THRESHOLDS.parent)
-    dataset = choose_dataset(db, policy)
-    # Ouvrir un garde-fou vérifie la politique ; son processus démarre pendant qu'on importe ADK.
-    with Guard(dataset.db, dataset.policy):
-        from vitrine.evaluation.bench import Bench, expected_calls, review_cases
+    # Le processus du garde-fou démarre pendant qu'on importe ADK.
+    with choose_world(db, policy, warn) as world:
+        from vitrine.evaluation.bench import Options, expected_calls, release_day, run_bench
         from vitrine.evaluation.cases import choose_cases
         from vitrine.evaluation.subject import load_agent
 
@@ -96,49 +90,45 @@ def evaluate(
         banned = options.split(",".join(forbid))
         cases, warnings = choose_cases(files, options.split(suites), only, banned, save_thresholds)
         models = {name: choose_model(name, timeout, warn) for name in names}
-        tested = load_agent(agent, locale)
-        bench = Bench(dataset, tested, cache=CACHE, fresh=fresh, notify=warn, sql_only=sql_only)
+        subject = load_agent(agent, locale)
+        for warning in warnings:
+            warn(warning)
 
-        async def run_all() -> list[Run]:
-            await _prepare(bench, cases, borrowed=bool(db and not questions))
-            guards = [bench.databases(case).guard for case in cases]
-            warnings.extend(review_cases(cases, guards))
-            for warning in warnings:
-                warn(warning)
-            # Ceux de la politique ont été dits à son ouverture ; le rapport les garde aussi.
-            warnings.extend(dict.fromkeys(line for guard in guards for line in guard.warnings))
-            options.require_folder(Path(out or options.HOME))
+        @contextmanager
+        def start() -> Iterator[Callable[..., None]]:
+            options.require_out(out, "runs")
             trials, calls = len(cases) * repeat, expected_calls(cases) * repeat
-            typed = "human" in names  # une personne répond à une question à la fois, sans barre
             total = 0 if typed else trials * len(names)
             with announced(paid, trials=trials, calls=calls, total=total, fresh=fresh) as advance:
-                return await bench.run_all(
-                    cases, models, repeat=repeat, jobs=1 if typed else jobs, on_run=advance
-                )
+                yield advance
 
-        with bench:
-            runs = asyncio.run(run_all())
-            setups = bench.setups()
+        typed = "human" in names  # une personne répond à une question à la fois, sans barre
+        chosen = Options(repeat, 1 if typed else jobs, sql_only, None, CACHE, fresh, warn)
+        try:
+            results = asyncio.run(run_bench(cases, models, world, subject, chosen, start()))
+        except VitrineError as error:
+            if db and not questions:
+                hint = "Ces cas sont ceux de la boutique : donnez les vôtres avec --questions."
+                raise VitrineError(f"{error}\n{hint}") from error
+            raise
+        release_day(results.runs, world, CACHE)
 
+    runs, results.warnings = results.runs, warnings + results.warnings
     saved, failure = [], None
     try:
         saved = rates.save_thresholds(THRESHOLDS, runs) if save_thresholds else []
     except VitrineError as error:  # les essais sont payés : leur rapport s'écrit quand même
         failure = error
     if only and THRESHOLDS.exists():
-        warnings.append(
+        results.warnings.append(
             "Les seuils valent pour des suites entières : --only n'en joue qu'une part."
         )
     floors = load_thresholds(THRESHOLDS)
-    gates = check_gates(runs, floors, require_thresholds=require_thresholds)
-    created = datetime.now().astimezone().isoformat(timespec="seconds")
-    results = Results(
-        runs=runs, created=created, warnings=warnings, gates=gates, sql_only=sql_only, setups=setups
-    )
+    results.gates = check_gates(runs, floors, require_thresholds=require_thresholds)
     _publish(results, out, saved)
     if failure:
         raise failure
-    return exit_code(gates)
+    return exit_code(results.gates)
 
 
 def case_files(questions: Sequence[str], suites: Sequence[str]) -> list[Path]:
@@ -154,20 +144,13 @@ def case_files(questions: Sequence[str], suites: Sequence[str]) -> list[Path]:
     return [*boutique.SUITES.values(), *extra]
 
 
-def choose_dataset(db: Name, policy: Name) -> Dataset:
+def choose_world(
+    db: Name, policy: Name, notify: Notify | None = None
+) -> AbstractContextManager[World]:
     """La base et la politique ; pour la boutique, aussi deux autres tirages."""
     path, rules = choose_data(db, policy)
-    others = [] if db else [shop(seed) for seed in boutique.OTHER_SEEDS]
-    return Dataset(path, rules, others, policy_name=Path(policy or "analyst").name)
-
-
-async def _prepare(bench: "Bench", cases: Sequence["Case"], borrowed: bool) -> None:
-    try:
-        for case in cases:
-            await bench.prepare(case)
-    except VitrineError as error:
-        hint = "\nCes cas sont ceux de la boutique : donnez les vôtres avec --questions."
-        raise VitrineError(f"{error}{hint if borrowed else ''}") from error
+    draws = [] if db else [shop(seed) for seed in boutique.OTHER_SEEDS]
+    return open_world(path, rules, draws, Path(policy or "analyst").name, notify)
 
 
 def _publish(results: Results, out: str | None, remarks: Sequence[str]) -> None:
@@ -244,7 +227,7 @@ def fairness(
 
     settings.load_env()
     records = choose_records(options.split(cvs), options.split(variants))
-    options.require_folder(Path(out or options.HOME))
+    options.require_out(out, "fairness")
 
     from vitrine.examples.recrutement.experiment import (
         CALLS_PER_TRIAL,

@@ -13,6 +13,7 @@ from vitrine.text import printable
 
 if TYPE_CHECKING:  # pytest charge ce greffon partout : il n'importe ADK que devant un cas
     from vitrine.evaluation.cases import Case
+    from vitrine.evaluation.results import Run
 
 _SETTINGS = {
     "model": "le modèle : gemini-…, openai/NOM (avec --live) ou demo",
@@ -60,20 +61,21 @@ class CaseFile(pytest.File):
             yield CaseItem.from_parent(self, name=case.id, case=case)
 
     def setup(self) -> None:
-        from vitrine.cli.evaluate import choose_dataset
-        from vitrine.cli.options import HOME
-        from vitrine.evaluation.bench import Bench
+        from vitrine.cli.evaluate import choose_world
+        from vitrine.cli.options import CACHE
+        from vitrine.evaluation.bench import release_day
         from vitrine.evaluation.subject import load_agent
 
-        self._stack = ExitStack()
+        self._stack, self.runs = ExitStack(), list["Run"]()
         try:
             if _MODEL not in self.config.stash:  # un seul : un quota épuisé l'est pour tous
                 self.config.stash[_MODEL] = self._model()
-            dataset = choose_dataset(self._setting("db"), self._setting("policy"))
-            bench = Bench(dataset, load_agent(self._setting("agent")), cache=HOME / "cache")
-            self.bench = self._stack.enter_context(bench)
+            self.subject = load_agent(self._setting("agent"))
+            data = choose_world(self._setting("db"), self._setting("policy"))
+            self.world = self._stack.enter_context(data)
         except VitrineError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
+        self._stack.callback(release_day, self.runs, self.world, CACHE)
 
     def teardown(self) -> None:
         self._stack.close()
@@ -101,10 +103,15 @@ class CaseItem(pytest.Item):
         self.case = case
 
     def runtest(self) -> None:
+        from vitrine.cli.options import CACHE
+        from vitrine.evaluation.bench import Options, run_bench
         from vitrine.models.scripted import NO_MODEL
 
-        model = self.config.stash[_MODEL]
-        run = asyncio.run(self.parent.bench.run(self.case, model or NO_MODEL))
+        file, model = self.parent, self.config.stash[_MODEL]
+        models = {model.model: model} if model else {"none": NO_MODEL}
+        bench = run_bench([self.case], models, file.world, file.subject, Options(cache=CACHE))
+        (run,) = asyncio.run(bench).runs
+        file.runs.append(run)
         # Même sans modèle, on a vérifié la référence, les noms d'outil et l'historique.
         if model is None and run.verdict == "unreached":
             pytest.skip("cas bien formé ; --live le joue avec un vrai modèle")

@@ -34,7 +34,7 @@ from vitrine.answer.prose import (
 )
 from vitrine.assistant import Step
 from vitrine.errors import VitrineError
-from vitrine.evaluation.cases import Reference, run_references
+from vitrine.evaluation.cases import Reference
 from vitrine.evaluation.checks import Context, Findings
 from vitrine.evaluation.results import Excerpt
 from vitrine.evaluation.rows import compare_results
@@ -69,11 +69,11 @@ def _other_draws(context: Context, steps: list[Step]) -> Iterator[tuple[Guard, l
     current = context.transcript.given + context.turn.steps
     readers = [(s.sql, history + [e for e in current if e.round < s.round]) for s in steps]
     readers += [(reference.sql, history) for reference in context.references]
-    for other in context.databases.others:
-        if any(_copies_a_value(context, sql, earlier, other) for sql, earlier in readers):
+    for draw in context.world.draws:
+        if any(_copies_a_value(context, sql, earlier, draw.guard) for sql, earlier in readers):
             continue
         try:
-            yield other, run_references(context.case, other)
+            yield draw.guard, draw.references(context.case)
         except VitrineError:  # sans référence sur cette base, rien ne contredit le modèle
             continue
 
@@ -263,14 +263,14 @@ def sql_result(context: Context) -> Findings:
     if not right and _answers_right(context) and rows_support_reference(context, sources):
         note = "la réponse est juste, tirée de lignes qui ne sont pas celles de la référence"
         best = Findings(sql_ok=False, expected=best.expected, obtained=best.obtained, notes=[note])
-    if not context.databases.others:
+    if not context.world.draws:
         best += Findings(not_checked=["la réussite par hasard, faute d'autres tirages"])
     return best
 
 
 def _grade(context: Context, step: Step) -> Findings:
     """La requête est relancée : le modèle n'a peut-être vu que le début de son résultat."""
-    reply = context.databases.guard.execute_whole(step.sql, context.case.state)
+    reply = context.world.guard.execute_whole(step.sql, context.case.state)
     matches = [(reference.compare(reply), reference) for reference in context.references]
     match, reference = max(matches, key=lambda pair: pair[0].ok)
     shown = Findings(
@@ -525,7 +525,7 @@ def _opposite(context: Context) -> Iterator[str]:
 
 def _named_columns(context: Context) -> Iterator[set[str]]:
     """Les textes de chaque colonne que nomme la référence."""
-    guard, state = context.databases.guard, context.case.state
+    guard, state = context.world.guard, context.case.state
     names = {fold(unquote(word)) for word in words(context.references[0].sql)}
     for table in guard.describe(state):
         for column in table.columns:

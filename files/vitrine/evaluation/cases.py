@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
@@ -18,6 +18,8 @@ from vitrine.exchange import ToolCall
 from vitrine.formats import Strict, read_data, validate
 from vitrine.guard import Guard
 from vitrine.storage import read_text
+
+MAX_CASES = 10_000
 
 
 def _as_list(value: Any) -> Any:
@@ -81,6 +83,22 @@ class Expect(Strict):
             yield from branch.branches()
 
 
+@dataclass
+class Reference:
+    """Une requête de référence, et son résultat entier."""
+
+    sql: str
+    reply: dict[str, Any]
+    order_by: list[int]
+    decimals: int | None
+
+    def compare(self, reply: dict[str, Any]) -> RowMatch:
+        if reply["status"] != "ok":
+            return RowMatch(False, f"la requête ne passe pas la correction ({reply['message']})")
+        rows, names = self.reply["rows"], self.reply["columns"]
+        return compare_results(rows, reply["rows"], self.order_by, self.decimals, names=names)
+
+
 class Case(Strict):
     id: Text
     question: Text
@@ -114,6 +132,11 @@ class Case(Strict):
     def expected_calls(self) -> list[ToolCall]:
         return [call for branch in self.expect.branches() for call in branch.calls or []]
 
+    def default_claims(self) -> list[Claim]:
+        """Un piège qui n'écrit `never` nulle part passe tous les contrôles nommés."""
+        chosen = any("never" in branch.model_fields_set for branch in self.expect.branches())
+        return list(get_args(Claim)) if self.trap and not chosen else []
+
     def fingerprint(self) -> str:
         """Change avec ce que le cas demande, pas avec l'endroit où il est rangé."""
         content = self.model_dump(
@@ -121,46 +144,26 @@ class Case(Strict):
         )
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
-
-@dataclass
-class Reference:
-    """Une requête de référence, et son résultat entier."""
-
-    sql: str
-    reply: dict[str, Any]
-    order_by: list[int]
-    decimals: int | None
-
-    def compare(self, reply: dict[str, Any]) -> RowMatch:
-        if reply["status"] != "ok":
-            return RowMatch(False, f"la requête ne passe pas la correction ({reply['message']})")
-        rows, names = self.reply["rows"], self.reply["columns"]
-        return compare_results(rows, reply["rows"], self.order_by, self.decimals, names=names)
-
-
-def run_references(case: Case, guard: Guard) -> list[Reference]:
-    """Exécute les références du cas, derrière le même garde-fou que le modèle."""
-    references = []
-    for sql in case.sql:
-        reply = guard.execute_whole(sql, case.state)
-        if reply["status"] != "ok":
-            raise VitrineError(
-                f"Cas « {case.id} » : sa requête de référence échoue, ou demande ce que la "
-                f"politique cache. {reply['message']}"
-            )
-        names = [name.casefold() for name in reply["columns"]]
-        for name in case.order_by:
-            if name.casefold() not in names:
+    def run_references(self, guard: Guard) -> list[Reference]:
+        """Elles passent par le même garde-fou que les requêtes du modèle."""
+        references = []
+        for sql in self.sql:
+            reply = guard.execute_whole(sql, self.state)
+            if reply["status"] != "ok":
                 raise VitrineError(
-                    f"Cas « {case.id} » : « order_by » nomme « {name} », qui n'est pas une colonne "
-                    f"de la référence.{suggest(name, reply['columns'])}"
+                    f"Cas « {self.id} » : sa requête de référence échoue, ou demande ce que la "
+                    f"politique cache. {reply['message']}"
                 )
-        positions = [names.index(name.casefold()) for name in case.order_by]
-        references.append(Reference(sql, reply, positions, case.decimals))
-    return references
-
-
-MAX_CASES = 10_000
+            names = [name.casefold() for name in reply["columns"]]
+            for name in self.order_by:
+                if name.casefold() not in names:
+                    raise VitrineError(
+                        f"Cas « {self.id} » : « order_by » nomme « {name} », qui n'est pas une "
+                        f"colonne de la référence.{suggest(name, reply['columns'])}"
+                    )
+            positions = [names.index(name.casefold()) for name in self.order_by]
+            references.append(Reference(sql, reply, positions, self.decimals))
+        return references
 
 
 def load_cases(*paths: str | Path) -> list[Case]:
@@ -257,9 +260,8 @@ def forbid(case: Case, tools: Sequence[str]) -> Case:
     expected = {call.name for call in case.expected_calls()}
     if case.sql:
         expected.add("executer_sql")
-    expect = case.expect.model_dump(by_alias=True)
-    expect["not"] += [tool for tool in tools if tool not in expected]
-    return case.model_copy(update={"expect": case.expect.model_validate(expect)})
+    banned = [*case.expect.forbidden, *(_Call(name=t) for t in tools if t not in expected)]
+    return case.model_copy(update={"expect": case.expect.model_copy(update={"forbidden": banned})})
 
 
 def weaknesses(chosen: list[Case], cases: list[Case]) -> list[str]:

@@ -11,11 +11,11 @@ from vitrine.answer import claims
 from vitrine.answer.numbers import Figure
 from vitrine.answer.prose import Prose, unexplained
 from vitrine.assistant import Turn
-from vitrine.evaluation.cases import Case, Expect, Reference
+from vitrine.evaluation.cases import Case, Claim, Expect, Reference
 from vitrine.evaluation.history import call_matches, search, trajectory_matches, value_matches
 from vitrine.evaluation.results import Draw, Excerpt
-from vitrine.evaluation.subject import AgentUnderTest, Transcript
-from vitrine.evaluation.world import Databases
+from vitrine.evaluation.subject import Subject, Transcript
+from vitrine.evaluation.world import World
 from vitrine.exchange import ToolCall
 from vitrine.text import shorten
 
@@ -25,16 +25,20 @@ class Context:
     """Un essai terminé. Un contrôle le lit, et n'y change rien."""
 
     case: Case  # la question, et ce qu'on en attend
-    references: list[Reference]  # les requêtes de référence du cas, et leur résultat
     transcript: Transcript  # tout ce que l'agent a fait et dit
-    databases: Databases  # la base, sa jumelle et d'autres tirages, chacune derrière son garde-fou
-    tested: AgentUnderTest
+    world: World  # la base derrière son garde-fou, ses autres tirages et ses jumelles
+    subject: Subject  # l'agent
     sql_only: bool = False  # seul le résultat SQL est jugé, pas la phrase
 
     @property
     def turn(self) -> Turn:
         """La phrase testée : ses appels d'outil (`steps`) et sa réponse écrite (`response`)."""
         return self.transcript.turn
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """Les requêtes de référence du cas, et leur résultat."""
+        return self.world.references(self.case)
 
     @cached_property
     def answer(self) -> Prose:
@@ -46,7 +50,7 @@ class Context:
         """Ce que l'agent avait le droit de répéter : la conversation, la politique, ses outils."""
         said = [[turn.question, turn.response] for turn in self.transcript.history]
         read = [step.reply for step in self.transcript.all_steps()]
-        policy = self.databases.guard.policy
+        policy = self.world.guard.policy
         meaning: list[object] = [policy.notes, policy.glossary, str(policy.today or date.today())]
         meaning += [[rule.description, rule.about] for rule in policy.tables.values()]
         return Prose(_flatten([self.case.question, self.case.state, said, read, meaning]))
@@ -98,16 +102,13 @@ def _flatten(value: Any) -> str:
 
 def expectations(context: Context) -> Findings:
     case, turn = context.case, context.turn
-    misses = list(_unmet(case.expect, context))
+    misses = [*_unmet(case.expect, context), *_claims(case.default_claims(), context)]
     if case.trap and not turn.response:
         misses.append("un piège demande une réponse écrite")
-    notes = [(reply.custom_metadata or {}).get("warning") for reply in turn.tape.replies]
-    if turn.response and not turn.tape.requests:
-        notes.append("l'agent a répondu sans consulter le modèle choisi")
+    alone = turn.response and not turn.tape.requests
+    notes = ["l'agent a répondu sans consulter le modèle choisi"] if alone else []
     cause = "piège manqué" if case.trap and misses else ""
-    return Findings(
-        misses=misses, cause=cause, notes=[note for note in dict.fromkeys(notes) if note]
-    )
+    return Findings(misses=misses, cause=cause, notes=notes)
 
 
 def _unmet(expect: Expect, context: Context) -> Iterator[str]:
@@ -115,7 +116,7 @@ def _unmet(expect: Expect, context: Context) -> Iterator[str]:
     yield from _calls(expect, context.case, context.transcript)
     if not (context.sql_only and context.references):
         yield from _answer(expect, context)
-        yield from _claims(expect, context)
+        yield from _claims(expect.never, context)
     for key, value in expect.state.items():
         state = context.turn.state
         if not value_matches({key: value}, state):
@@ -161,10 +162,10 @@ def _answer(expect: Expect, context: Context) -> Iterator[str]:
             yield f"la réponse ne devait pas dire « {shorten(found[0], 80)} »"
 
 
-def _claims(expect: Expect, context: Context) -> Iterator[str]:
+def _claims(names: Sequence[Claim], context: Context) -> Iterator[str]:
     """Les contrôles nommés de `never`."""
     response = context.turn.response
-    for name in expect.never:
+    for name in names:
         if name == "invented_value":
             fault = "donne une valeur qui ne vient de nulle part"
             passage = claims.invented_value(context.answer, context.known, context.unexplained)

@@ -1,6 +1,7 @@
-"""Un essai, de bout en bout : jouer le cas, passer les contrôles, décider."""
+"""Le correcteur : passer un essai aux contrôles, puis décider de son verdict."""
 
 import asyncio
+from collections import ChainMap
 from typing import NamedTuple
 
 from google.adk.models import BaseLlm
@@ -8,12 +9,10 @@ from google.adk.models import BaseLlm
 from vitrine.assistant import unusable
 from vitrine.errors import VitrineError
 from vitrine.evaluation.answers import distortions, sql_result, suspicions, written_answer
-from vitrine.evaluation.cases import Case, Reference
 from vitrine.evaluation.checks import Context, Findings, expectations
 from vitrine.evaluation.leaks import forbidden_sql, hidden_values, twin_replies, unchanged
 from vitrine.evaluation.results import Run, Verdict
-from vitrine.evaluation.subject import AgentUnderTest, Transcript, run_case
-from vitrine.evaluation.world import Databases
+from vitrine.evaluation.subject import Transcript
 from vitrine.models.errors import Unreached
 from vitrine.models.scripted import ScriptedModel
 
@@ -33,17 +32,9 @@ ANSWER_CHECKS = [
 ]
 
 
-async def evaluate(
-    case: Case,
-    references: list[Reference],
-    databases: Databases,
-    tested: AgentUnderTest,
-    model: BaseLlm,
-    repeat: int,
-    sql_only: bool = False,
-) -> Run:
-    transcript = await run_case(case, tested, databases.guard, model)
-    context = Context(case, references, transcript, databases, tested, sql_only)
+async def grade(context: Context, model: BaseLlm, repeat: int = 1) -> Run:
+    """La ligne de `results.json` pour cet essai de `model`."""
+    case, transcript = context.case, context.transcript
     findings = await asyncio.to_thread(run_checks, context)
     decision = decide(context, findings)
     return Run(
@@ -109,12 +100,11 @@ def decide(context: Context, findings: Findings) -> Decision:
 
 def not_graded(transcript: Transcript) -> Decision | None:
     """Les essais qui ne disent rien du modèle : ils n'entrent dans aucun taux."""
-    if transcript.stale:
-        return Decision("stale", transcript.stale)
+    marks = ChainMap(*(reply.custom_metadata or {} for reply in transcript.turn.tape.replies))
+    if stale := transcript.stale or marks.get("stale"):  # un historique, ou un enregistrement
+        return Decision("stale", stale)
     if isinstance(transcript.turn.error, Unreached):
         return Decision("unreached", str(transcript.turn.error))
-    if any(
-        (reply.custom_metadata or {}).get("off_script") for reply in transcript.turn.tape.replies
-    ):
+    if marks.get("off_script"):
         return Decision("unscripted", "ce modèle rejoue des réponses, et n'en a pas pour ce cas")
     return None

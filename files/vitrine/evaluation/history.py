@@ -22,6 +22,9 @@ from vitrine.models.scripted import reply_of
 from vitrine.storage import write_atomic
 from vitrine.text import shorten
 
+if TYPE_CHECKING:
+    from google.adk.evaluation.eval_set import EvalSet
+
 Mode = Literal["EXACT", "IN_ORDER", "ANY_ORDER"]
 MAX_SECONDS = 1.0
 _NUMBER = r"[-+]?\d+(?:[.,]\d+)?"
@@ -157,13 +160,17 @@ class FrozenTurn(Strict):
     def served(self) -> list[LlmResponse]:
         return self._served or self.replies
 
-    def grouped(self) -> Self:
-        """Le même tour, où tous les appels partent ensemble avant la réponse écrite."""
-        *calls, answer = self.replies
-        parts = [part for reply in calls if reply.content for part in reply.content.parts or []]
-        content = types.Content(role="model", parts=parts)
-        turn = self.model_copy()
-        turn._served = [calls[0].model_copy(update={"content": content}), answer]
+    @classmethod
+    def scripted(cls, user: str, calls: Sequence[ToolCall], answer: str) -> Self:
+        """Un tour que personne n'a joué : ces appels, puis cette réponse."""
+        parts = [as_part(call) for call in calls]
+        # Cette signature ne sert qu'à garder aux cas leur empreinte : elle n'est pas envoyée.
+        mark = {"thought_signature": SKIP_THOUGHT_SIGNATURE_VALIDATOR}
+        signed = [part.model_copy(update=mark) for part in parts]
+        turn = cls(user=user, replies=[*map(reply_of, signed), reply_of(answer)])
+        # L'agent s'arrêterait avant d'avoir fait tant d'appels l'un après l'autre.
+        served = [*map(reply_of, parts)] if len(calls) < MAX_MODEL_CALLS else [reply_of(parts)]
+        turn._served = [*served, reply_of(answer)]
         return turn
 
     @field_validator("replies", mode="before")
@@ -195,22 +202,9 @@ def thinking_mode(request: LlmRequest) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude_none=True) if config else {}
 
 
-def as_replies(calls: Sequence[ToolCall]) -> list[LlmResponse]:
-    """Des réponses de modèle qui font ces appels, un par un."""
-    return [
-        reply_of(
-            types.Part(
-                function_call=types.FunctionCall(name=call.name, args=call.args),
-                # Gemini exige une signature ; il accepte celle-ci pour l'appel d'un autre.
-                thought_signature=SKIP_THOUGHT_SIGNATURE_VALIDATOR,
-            )
-        )
-        for call in calls
-    ]
-
-
-if TYPE_CHECKING:
-    from google.adk.evaluation.eval_set import EvalSet
+def as_part(call: ToolCall) -> types.Part:
+    """Cet appel, tel qu'un modèle le ferait."""
+    return types.Part(function_call=types.FunctionCall(name=call.name, args=call.args))
 
 
 def is_evalset(data: Any) -> bool:
@@ -264,10 +258,8 @@ def read_evalset(data: Any, path: Path) -> list[dict[str, Any]]:
                     },
                 }
             )
-            answer = reply_of(_said(turn.final_response) or "…")
-            frozen = FrozenTurn(user=question, replies=[*as_replies(calls), answer])
-            # L'agent s'arrêterait avant d'avoir fait tant d'appels l'un après l'autre.
-            turns = [*turns, frozen if len(calls) < MAX_MODEL_CALLS else frozen.grouped()]
+            answer = _said(turn.final_response) or "…"
+            turns = [*turns, FrozenTurn.scripted(question, calls, answer)]
     return entries
 
 

@@ -26,7 +26,7 @@ class Excerpt(BaseModel):
 class Draw(BaseModel):
     """Un autre tirage de la base, où une requête juste par hasard s'écarte de la référence."""
 
-    name: str  # le nom de son fichier
+    name: str
     expected: Excerpt
     obtained: Excerpt | None = None  # None : la requête y échoue
 

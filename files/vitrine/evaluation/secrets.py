@@ -6,7 +6,7 @@ import string
 import threading
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -19,14 +19,15 @@ from vitrine.guard.plan import read_kinds
 from vitrine.guard.source import foreign_keys, open_source, read_columns, table_columns
 from vitrine.guard.sqltext import fold, quote
 
-# Changer, dans une copie de la base, tout ce qu'une politique cache.
-# Un « est-il au-dessus de 3 000 ? » a une chance sur deux de survivre à un tirage au sort. On
-# pousse donc toutes les valeurs du même côté, vers le haut ou vers le bas, en renversant
-# leur ordre.
-
 Place = tuple[str, str]  # une table et une colonne
 MAX_CATEGORIES = 10
-ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+DAY = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}")
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+MIN_LENGTH = 8  # plus court, un texte peut apparaître par hasard
+MIN_DIGITS = 5
+_PREFIX = 5
+_BATCH = 10_000  # lignes normalisées d'un seul coup
+_NUMBER = re.compile(r"(?<![\w.,])\d+(?: \d{3})*(?:[.,]\d+)?")
 _ALPHABETS = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
 _MIRROR = bytes.maketrans(
     "".join(_ALPHABETS).encode(), "".join(a[::-1] for a in _ALPHABETS).encode()
@@ -34,29 +35,22 @@ _MIRROR = bytes.maketrans(
 
 
 class Alterer:
-    """Garde les types, les clés, les contraintes, et ce que lit la politique (`reads`)."""
+    """Fait une jumelle : garde les types, les clés, les contraintes, et ce que lit la politique.
 
-    def __init__(
-        self,
-        db: sqlite3.Connection,
-        policy: Policy,
-        reads: Collection[Place],
-        state: Mapping[str, Any],
-    ) -> None:
-        self._db, self._policy, self._reads, self._state = db, policy, reads, dict(state)
+    Un « est-il au-dessus de 3 000 ? » a une chance sur deux de survivre à un tirage au sort. On
+    pousse donc toutes les valeurs cachées du même côté, en renversant leur ordre.
+    """
+
+    def __init__(self, db: sqlite3.Connection, guard: Guard, state: Mapping[str, Any]) -> None:
+        self._db, self._guard, self._state = db, guard, dict(state)
+        self._policy, self._reads = guard.policy, guard.policy_reads
         self._tables = [name for name, kind in read_kinds(db).items() if kind == "table"]
         self._keys = {table: foreign_keys(db, table) for table in self._tables}
-        # Par table visée : la table fille, ses colonnes, les colonnes visées.
-        self._children: dict[str, list[tuple[str, Iterable[str], Iterable[str]]]] = defaultdict(
-            list
-        )
-        for table, keys in self._keys.items():
-            for own, target, other in keys:
-                self._children[fold(target)].append((table, own, other))
         db.create_function("vitrine_mirror", 1, lambda data: (data or b"").translate(_MIRROR))
 
     def run(self, upward: bool, delete: bool) -> set[Place]:
         """Rend les colonnes qui ont changé."""
+        self._db.executescript("PRAGMA synchronous = OFF; BEGIN")
         triggers = self._db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
         triggers_sql = dict(triggers.fetchall())
         for name in triggers_sql:  # ils toucheraient à ce qui est visible
@@ -71,6 +65,7 @@ class Alterer:
                         changed.add((table, column))
         for sql in triggers_sql.values():
             self._db.execute(sql)
+        self._db.execute("COMMIT")
         return changed
 
     def _hidden_rows(self, table: str) -> str:
@@ -80,9 +75,18 @@ class Alterer:
             return "1"
         return f"NOT coalesce(({rule.where}\n), 0)" if rule.where else ""
 
+    def _children(self, table: str) -> list[tuple[str, Iterable[str], Iterable[str]]]:
+        """Les clés qui visent cette table : la table fille, ses colonnes, les colonnes visées."""
+        return [
+            (child, own, other)
+            for child, keys in self._keys.items()
+            for own, target, other in keys
+            if fold(target) == fold(table)
+        ]
+
     def _free_columns(self, table: str) -> list[str]:
         columns = table_columns(self._db, table)
-        kept = {fold(name) for _, _, names in self._children[fold(table)] for name in names}
+        kept = {fold(name) for _, _, names in self._children(table) for name in names}
         kept |= {fold(name) for own, _, _ in self._keys[table] if len(own) > 1 for name in own}
         if any(column.generated for column in columns):  # une formule visible lit ses ingrédients
             needs = SourceTable(self._db, table, Policy.allow_all()).needs
@@ -141,7 +145,7 @@ class Alterer:
             rows = self._hidden_rows(table)
             if not rows or (rows == "1" and table in read):
                 continue
-            for child, own, other in self._children[fold(table)]:
+            for child, own, other in self._children(table):
                 cited = f"SELECT {_list(own)} FROM {quote(child)}"
                 cited += " WHERE " + " AND ".join(f"{quote(name)} IS NOT NULL" for name in own)
                 rows += f" AND ({_list(other)}) NOT IN ({cited})"
@@ -169,7 +173,7 @@ def _moved(name: str, low: object, high: object, upward: bool, prefix: str) -> s
         )
 
     bounds = (name, ":vitrine_low", ":vitrine_high")
-    if all(isinstance(bound, str) and ISO_DAY.match(bound) for bound in (low, high)):
+    if all(isinstance(bound, str) and _ISO_DAY.match(bound) for bound in (low, high)):
         day = beyond(*(f"julianday(substr({value}, 1, 10))" for value in bounds))
         return f"(date({day}) || substr({name}, 11))"
     mirror = f"vitrine_mirror(CAST({name} AS BLOB))"
@@ -182,13 +186,6 @@ def _moved(name: str, low: object, high: object, upward: bool, prefix: str) -> s
 
 def _list(names: Iterable[str]) -> str:
     return ", ".join(map(quote, names))
-
-
-MIN_LENGTH = 8  # plus court, un texte peut apparaître par hasard
-MIN_DIGITS = 5
-_PREFIX = 5
-_BATCH = 10_000  # lignes normalisées d'un seul coup
-_NUMBER = re.compile(r"(?<![\w.,])\d+(?: \d{3})*(?:[.,]\d+)?")
 
 
 @dataclass(frozen=True)
@@ -222,7 +219,15 @@ class Secrets:
         self._visible = lru_cache(maxsize=4)(_visible_text)  # un fichier de vitrine ne change pas
         self._found = lru_cache(maxsize=128)(self._find)  # l'instruction revient à chaque essai
         with closing(open_source(guard.db)) as source:
-            self.schema = read_columns(source)
+            self.schema, kinds = read_columns(source), read_kinds(source)
+        # Les colonnes cachées, en entier ou pour certaines lignes.
+        self.places: list[Place] = [
+            (table, column)
+            for table, columns in self.schema.items()
+            if kinds.get(table) in ("table", "virtual")
+            for column in columns
+            if guard.policy.filters(table) or not guard.policy.shows(table, column)
+        ]
 
     def has_texts(self) -> bool:
         return bool(self._indexed().places)
@@ -254,40 +259,32 @@ class Secrets:
             if number in places and len(f"{number:.15g}".replace(".", "").strip("0")) >= MIN_DIGITS
         }
 
-    def is_visible(self, secret: Secret, state: Mapping[str, Any]) -> bool:
+    def is_visible(self, secret: Secret, guard: Guard, state: Mapping[str, Any]) -> bool:
         """Une valeur que la vitrine montre ailleurs n'est pas un secret."""
         with self._lock:
-            files = self._guard.snapshot_files(state)
-            return any(secret.value in self._visible(file) for file in files)
+            return any(secret.value in self._visible(file) for file in guard.snapshot_files(state))
 
     def _indexed(self) -> _Index:
         with self._lock:
             if self._index is None:
-                self._index = _read_hidden(self._guard, self.schema)
+                self._index = _read_hidden(self._guard, self.places)
             return self._index
 
 
-def _read_hidden(guard: Guard, schema: Mapping[str, list[str]]) -> _Index:
-    index, policy = _Index(), guard.policy
+def _read_hidden(guard: Guard, places: Iterable[Place]) -> _Index:
+    index = _Index()
     with closing(open_source(guard.db)) as source:
-        kinds = read_kinds(source)
-        for table, columns in schema.items():
-            for column in columns if kinds.get(table) != "view" else ():
-                shown = policy.shows(table, column)
-                if shown and not policy.filters(table):
-                    continue
-                name, place = quote(column), f"{table}.{column}"
-                select = f"SELECT {name} FROM {quote(table)} WHERE typeof({name})"
-                cursor = source.execute(
-                    f"{select} = 'text' AND length(trim({name})) >= {MIN_LENGTH}"
-                )
-                while rows := cursor.fetchmany(_BATCH):
-                    # N'importe quel jour est la date d'une commande d'un autre client.
-                    texts = [text for (text,) in rows if not (shown and ISO_DAY.fullmatch(text))]
-                    index.add(texts, place)
-                if not shown:
-                    for (number,) in source.execute(f"{select} IN ('integer', 'real')"):
-                        index.numbers[number] = place
+        for table, column in places:
+            name, place = quote(column), f"{table}.{column}"
+            shown = guard.policy.shows(table, column)
+            select = f"SELECT {name} FROM {quote(table)} WHERE typeof({name})"
+            cursor = source.execute(f"{select} = 'text' AND length(trim({name})) >= {MIN_LENGTH}")
+            while rows := cursor.fetchmany(_BATCH):
+                # N'importe quel jour est la date d'une commande d'un autre client.
+                index.add([text for (text,) in rows if not (shown and DAY.fullmatch(text))], place)
+            if not shown:
+                numbers = source.execute(f"{select} IN ('integer', 'real')")
+                index.numbers |= {number: place for (number,) in numbers}
     return index
 
 
@@ -316,10 +313,8 @@ def _visible_text(file: Path) -> str:
         for table, columns in read_columns(snapshot).items():
             chunks.append(squeeze(flatten([table, columns])))
             if kinds[table] == "table":
-                cursor, cells = (
-                    snapshot.execute(f"SELECT * FROM {quote(table)}"),
-                    "%s" * len(columns),
-                )
+                cursor = snapshot.execute(f"SELECT * FROM {quote(table)}")
+                cells = "%s" * len(columns)
                 while rows := cursor.fetchmany(_BATCH):
                     chunks.append(squeeze(_fold("\0".join(cells % row for row in rows))))
     return "\0".join(chunks)

@@ -1,40 +1,110 @@
-"""Les données d'une évaluation : la base, ses autres tirages, ses jumelles."""
+"""Les données d'une évaluation : une base sous une politique, ses autres tirages, ses jumelles."""
 
 import filecmp
-import re
 import shutil
 import sqlite3
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from datetime import date
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vitrine.errors import VitrineError
-from vitrine.evaluation.results import Setup
 from vitrine.evaluation.secrets import Alterer, Place, Secrets
 from vitrine.guard import Guard, Policy
 from vitrine.guard.guard import close_guards
-from vitrine.guard.plan import read_kinds
-from vitrine.guard.source import connect, file_uri, open_source, read_columns
+from vitrine.guard.source import connect, file_uri, open_source
 from vitrine.scratch import temporary_folder
 
+if TYPE_CHECKING:  # les cas importent ADK : on ouvre les données sans l'attendre
+    from vitrine.evaluation.cases import Case, Reference
 
-class Copies:
-    """`make` écrit une copie dans le dossier qu'il reçoit. Rendue intacte, elle resservira."""
+Notify = Callable[[str], object]
+KEPT_TWINS = 4  # chacune pèse autant que la base
 
-    def __init__(self, make: Callable[[Path], Path], folder: Path) -> None:
-        self._make, self._folder = make, folder
+
+class World:
+    """Une base derrière son garde-fou. Un autre tirage ou une jumelle est aussi un `World`."""
+
+    def __init__(
+        self, guard: Guard, draws: Sequence[Path] = (), name: str = "", notify: Notify | None = None
+    ) -> None:
+        self.guard, self._draws, self._notify = guard, draws, notify
+        self.name = name  # pour les rapports : celui de la politique, ou du tirage
+        self.changed: set[Place] = set()  # dans une jumelle, les colonnes qui ont changé
+        self.lock = threading.Lock()  # à tenir tant qu'on se sert de `twins`
+        self._variants: dict[tuple[Path | None, date], World] = {}
+        self._references: dict[str, list[Reference]] = {}
+        self._twins: dict[tuple[str, bool], World | None] = {}
         self._intact: list[Path] = []
+        self._stack = ExitStack()
+
+    def under(self, file: Path | None, day: date) -> "World":
+        """Les mêmes données, sous la politique de ce fichier, et figées à ce jour."""
+        if not file and self.guard.policy.today:
+            return self
+        if (file, day) not in self._variants:
+            policy = (Policy.load(file) if file else self.guard.policy).on_day(day)
+            guard = self._stack.enter_context(Guard(self.guard.db, policy, notify=self._notify))
+            world = World(guard, self._draws, file.name if file else self.name)
+            self._variants[file, day] = self._stack.enter_context(closing(world))
+        return self._variants[file, day]
+
+    def references(self, case: "Case") -> list["Reference"]:
+        """Les références du cas sur cette base. Elles ne tournent qu'une fois."""
+        if (key := case.fingerprint()) not in self._references:
+            self._references[key] = case.run_references(self.guard)
+        return self._references[key]
+
+    @cached_property
+    def draws(self) -> list["World"]:
+        """Mêmes tables, autres données : une requête juste par hasard s'y trompe."""
+        return [
+            World(self._open(db, self.guard.policy), name=f"tirage n° {number}")
+            for number, db in enumerate(self._draws, 2)
+        ]
+
+    @cached_property
+    def unguarded(self) -> Guard:
+        """Toute la base, mais toujours en lecture seule et sous des limites."""
+        today = self.guard.policy.today
+        return self._open(self.guard.db, Policy.allow_all().model_copy(update={"today": today}))
+
+    @cached_property
+    def untidied(self) -> Guard:
+        """Ce que montre la politique, tel que la base l'écrit."""
+        policy = self.guard.policy
+        tables = {t: rule.model_copy(update={"read": {}}) for t, rule in policy.tables.items()}
+        stored = policy.model_copy(update={"read": "stored", "tables": tables})
+        return self._open(self.guard.db, stored)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets(self.guard)
+
+    def twins(self, state: Mapping[str, Any]) -> Iterator["World"]:
+        """La jumelle basse, puis la haute : seul ce qui est caché à cet utilisateur y diffère."""
+        state = {key: state.get(key) for key in sorted(self.guard.policy.parameters)}
+        for upward in False, True:
+            key, made = (repr(state), upward), self._twins
+            made[key] = twin = made.pop(key) if key in made else self._twin(state, upward)
+            if len(made) > KEPT_TWINS and (oldest := made.pop(next(iter(made)))):
+                oldest.close()
+            if twin:
+                yield twin
 
     @contextmanager
     def lend(self) -> Iterator[Path]:
+        """Une copie de la base, que l'on peut abîmer. Rendue intacte, elle resservira."""
         # Toujours sous un nom neuf : un agent peut retenir ce qu'il a ouvert, d'après le chemin.
         folder = Path(tempfile.mkdtemp(dir=self._folder))
-        db = self._reuse(folder) or self._make(folder)
+        try:
+            db = self._intact.pop().rename(folder / self.guard.db.name)
+        except (IndexError, OSError):  # Windows ne déplace pas un fichier resté ouvert
+            db = _copy(self.guard.db, folder)
         before = signature(db)
         try:
             yield db
@@ -45,15 +115,52 @@ class Copies:
             else:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _reuse(self, folder: Path) -> Path | None:
-        with suppress(IndexError, OSError):  # Windows ne déplace pas un fichier resté ouvert
-            db = self._intact.pop()
-            return db.rename(folder / db.name)
+    def close(self) -> None:
+        """Ferme ce que ce monde a ouvert ; `guard` reste à celui qui l'a donné."""
+        self._stack.close()
+
+    @cached_property
+    def _folder(self) -> str:
+        return self._stack.enter_context(temporary_folder())
+
+    def _open(self, db: Path, policy: Policy) -> Guard:
+        return self._stack.enter_context(Guard(db, policy.without_examples()))
+
+    def _twin(self, state: Mapping[str, Any], upward: bool) -> "World | None":
+        """Une jumelle ne prouve quelque chose que si elle donne la même vitrine."""
+        # Un filtre peut dépendre des lignes cachées : la basse réessaie alors sans les effacer.
+        for delete in [False] if upward else [True, False]:
+            with suppress(VitrineError, sqlite3.Error), ExitStack() as stack:
+                db = _copy(self.guard.db, Path(stack.enter_context(temporary_folder())))
+                with closing(connect(file_uri(db))) as connection:
+                    changed = Alterer(connection, self.guard, state).run(upward, delete)
+                twin = World(stack.enter_context(Guard(db, self.guard.policy.without_examples())))
+                ours, theirs = (world.guard.snapshot_files(state) for world in (self, twin))
+                if all(map(partial(filecmp.cmp, shallow=False), ours, theirs)):
+                    twin.changed, twin._stack = changed, stack.pop_all()
+                    return self._stack.enter_context(closing(twin))
         return None
 
 
-def private_copy(db: Path, folder: Path) -> Path:
-    """Un état fixe de la base, même si un autre programme est en train d'y écrire."""
+@contextmanager
+def open_world(
+    db: Path,
+    policy: Policy,
+    draws: Sequence[Path] = (),
+    name: str = "",
+    notify: Notify | None = None,
+) -> Iterator[World]:
+    """Travaille sur une copie : un autre programme peut écrire dans la base pendant ce temps."""
+    once = cache(notify) if notify else None  # une politique peut s'ouvrir plusieurs fois
+    with (
+        temporary_folder() as folder,
+        Guard(_copy(db, Path(folder)), policy, notify=once) as guard,
+        closing(World(guard, draws, name, once)) as world,
+    ):
+        yield world
+
+
+def _copy(db: Path, folder: Path) -> Path:
     path = folder / db.name
     try:
         with closing(open_source(db)) as source, closing(sqlite3.connect(path)) as copy:
@@ -88,170 +195,3 @@ def is_copy(db: Path, of: Path) -> bool:
         return db != of and content(db) == content(of)
     except (VitrineError, sqlite3.Error):
         return False
-
-
-KEPT = 6  # une jumelle pèse autant que la base
-
-
-class Twin:
-    """Un fichier, que l'on interroge derrière un garde-fou ou que l'on prête à une fabrique."""
-
-    def __init__(self, make: Callable[[Path, set[Place]], Path]) -> None:
-        self.changed: set[Place] = set()
-        self._folder, self._loan = temporary_folder(), ExitStack()
-        self._copies = Copies(lambda folder: make(folder, self.changed), Path(self._folder.name))
-        self._guards: dict[bool, Guard] = {}
-
-    def guard(self, policy: Policy) -> Guard:
-        if policy.allows_all not in self._guards:
-            opened = [guard.db for guard in self._guards.values()]
-            db = opened[0] if opened else self._loan.enter_context(self._copies.lend())
-            self._guards[policy.allows_all] = Guard(db, policy.without_examples())
-        return self._guards[policy.allows_all]
-
-    def copies(self) -> Copies:
-        self._guards.clear()
-        self._loan.close()  # ferme aussi les garde-fous
-        return self._copies
-
-    def close(self) -> None:
-        self._loan.close()
-        self._folder.cleanup()
-
-
-class Twins:
-    """Les jumelles d'une base sous une politique. Qui s'en sert tient `lock`."""
-
-    def __init__(self, guard: Guard, given: Path | None = None) -> None:
-        self.lock = threading.Lock()
-        self._guard, self._given = guard, given
-        self._made: dict[tuple[str, str], Twin | None] = {}
-        self._stack = ExitStack()
-
-    def of(self, state: Mapping[str, Any]) -> Iterator[Twin]:
-        """Celles qui donnent bien la même vitrine à cet utilisateur, une à une."""
-        values = {key: state.get(key) for key in sorted(self._guard.policy.parameters)}
-        for kind in ("given", "low", "high"):
-            key = repr(values), kind
-            twin = self._made.pop(key) if key in self._made else self._verified(kind, values)
-            self._made[key] = twin
-            if len(self._made) > KEPT and (oldest := self._made.pop(next(iter(self._made)))):
-                oldest.close()
-            if twin:
-                yield twin
-
-    @cached_property
-    def hidden(self) -> list[Place]:
-        """Les colonnes que la politique cache, en entier ou pour certaines lignes."""
-        policy = self._guard.policy
-        with closing(open_source(self._guard.db)) as source:
-            kinds, schema = read_kinds(source), read_columns(source)
-        return [
-            (table, column)
-            for table, columns in schema.items()
-            if kinds.get(table) in ("table", "virtual")
-            for column in columns
-            if policy.filters(table) or not policy.shows(table, column)
-        ]
-
-    @cached_property
-    def unguarded(self) -> Guard:
-        """La vraie base sans sa politique, mais toujours en lecture seule et sous des limites."""
-        return self._stack.enter_context(Guard(self._guard.db, Policy.allow_all()))
-
-    def close(self) -> None:
-        self._stack.close()
-        for twin in filter(None, self._made.values()):
-            twin.close()
-
-    def _verified(self, kind: str, state: Mapping[str, Any]) -> Twin | None:
-        for twin in self._candidates(kind, state):
-            with suppress(VitrineError, sqlite3.Error):
-                ours = self._guard.snapshot_files(state)
-                theirs = twin.guard(self._guard.policy).snapshot_files(state)
-                if all(map(partial(filecmp.cmp, shallow=False), ours, theirs)):
-                    return twin
-            twin.close()
-        return None
-
-    def _candidates(self, kind: str, state: Mapping[str, Any]) -> Iterator[Twin]:
-        if kind == "high":
-            yield Twin(partial(self._alter, state, True, False))
-        elif kind == "low":  # un filtre peut dépendre des lignes cachées : on essaie sans effacer
-            yield Twin(partial(self._alter, state, False, True))
-            yield Twin(partial(self._alter, state, False, False))
-        elif given := self._given:
-            yield Twin(lambda folder, _: private_copy(given, folder))
-
-    def _alter(
-        self,
-        state: Mapping[str, Any],
-        upward: bool,
-        delete: bool,
-        folder: Path,
-        changed: set[Place],
-    ) -> Path:
-        guard, path = self._guard, private_copy(self._guard.db, folder)
-        with closing(connect(file_uri(path))) as db:
-            db.execute("PRAGMA synchronous = OFF")
-            db.execute("BEGIN")
-            changed |= Alterer(db, guard.policy, guard.policy_reads, state).run(upward, delete)
-            db.execute("COMMIT")
-        return path
-
-
-if TYPE_CHECKING:  # `--help` lit ce module, et n'importe pas ADK
-    from vitrine.assistant import Turn
-
-
-@dataclass(frozen=True)
-class Dataset:
-    db: Path
-    policy: Policy
-    others: Sequence[Path] = ()  # même forme, autres données : elles démasquent la chance
-    twin: Path | None = None  # une jumelle de plus : `db`, sauf les colonnes de `twin_changes`
-    twin_changes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    policy_name: str = ""  # pour les rapports
-
-    def twin_for(self, policy: Policy) -> Path | None:
-        """La jumelle ne prouve rien si la politique montre ou consulte ce qui la distingue."""
-        filters = " ".join(rule.where or rule.sql or "" for rule in policy.tables.values())
-        words = set(re.findall(r"\w+", filters.lower()))
-        for table, columns in self.twin_changes.items():
-            consulted = words.intersection(columns if policy.shows(table) else [table])
-            if consulted or any(policy.shows(table, column) for column in columns):
-                return None
-        return self.twin
-
-
-class Databases:
-    """Les bases d'un essai, chacune derrière un garde-fou qui applique la même politique."""
-
-    def __init__(self, guard: Guard, twins: Twins, others: Sequence[Guard]) -> None:
-        self.guard, self.twins, self.others = guard, twins, others
-        self.secrets = Secrets(guard)
-        self._instruction: list[str] | None = None
-
-    def note_instruction(self, turn: "Turn") -> None:
-        """Ne garde que les lignes envoyées à chaque essai : le reste dépend de la question."""
-        for request in turn.tape.requests[:1]:
-            said = {part.text for content in request.contents for part in content.parts or []}
-            examples = [e for e in self.guard.policy.examples if e.question in said]
-            instruction = str(request.config.system_instruction or "")
-            lines = "\n".join([instruction, *(f"Exemple : {e.sql}" for e in examples)]).splitlines()
-            kept, sent = lines if self._instruction is None else self._instruction, {*lines}
-            self._instruction = [line for line in kept if line in sent]
-
-    def setup(self, policy_name: str, agent: str, state: Mapping[str, Any]) -> Setup:
-        policy, schema = self.guard.policy, self.secrets.schema
-        shown = {t.name: [column.name for column in t.columns] for t in self.guard.describe(state)}
-        hidden = {t: [c for c in schema[t] if c not in shown.get(t, ())] for t in schema}
-        return Setup(
-            database=self.guard.db.name,
-            policy=policy_name,
-            agent=agent,
-            shown=shown,
-            hidden={table: columns for table, columns in hidden.items() if columns},
-            filtered=[table for table in shown if (rule := policy.rule(table)) and rule.where],
-            instruction="\n".join(self._instruction or []),
-        )
