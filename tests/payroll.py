@@ -1,15 +1,16 @@
 """Une petite base de paie, inventée, et un agent qui la lit sans garde-fou."""
 
+import atexit
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 
 from google.adk.agents import LlmAgent
 
 from tests.scripts import Setting, run
 from vitrine.evaluation.subject import Subject
-from vitrine.evaluation.world import World, open_world
-from vitrine.guard import Guard, Policy
+from vitrine.evaluation.world import open_world
+from vitrine.guard import Policy
 from vitrine.scratch import new_folder
 
 SCRIPT = """
@@ -31,6 +32,8 @@ INSERT INTO leaves VALUES (2, 'grippe', 3), (3, 'dos', 12);
 """
 STAFF = {"columns": ["id", "name", "team"]}
 COUNT = "SELECT count(*) FROM staff"
+_OPEN = ExitStack()
+atexit.register(_OPEN.close)
 
 
 def database(script=SCRIPT):
@@ -57,8 +60,8 @@ def payroll(subject=None, script=SCRIPT, **tables):
 
 @cache
 def shared_world():
-    """Ses vitrines et ses jumelles servent à tous les tests ; elles partent avec le processus."""
-    return World(Guard(database(), policy()))
+    """Ses vitrines et ses jumelles servent à tous les tests."""
+    return _OPEN.enter_context(open_world(database(), policy()))
 
 
 def play(model, subject=None, **case):

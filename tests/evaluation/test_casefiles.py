@@ -1,4 +1,3 @@
-import asyncio
 import json
 from pathlib import Path
 
@@ -87,5 +86,5 @@ def test_an_adk_evalset(support):
     cases = load({"eval_set_id": "e", "eval_cases": [{"eval_id": "c", "conversation": turns}]})
     look = call("get_order", number=101)
     for replies, last in (["De rien."], "passed"), ([look, "De rien."], "failed"):
-        runs = asyncio.run(support.run_all(cases, {"m": steps(look, "Livrée.", *replies)}))
+        runs = support.results(cases, steps(look, "Livrée.", *replies)).runs
         assert [(run.case, run.verdict) for run in runs] == [("c#1", "passed"), ("c", last)]
