@@ -2,10 +2,12 @@
 
 import io
 import logging
+import math
 import os
 import re
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 from dotenv.parser import parse_stream
@@ -20,6 +22,10 @@ KEYS = (*GEMINI_KEYS, "OPENAI_API_KEY")
 # En dessous, c'est un bouche-trou (« ollama », « x ») : le masquer abîmerait des mots ordinaires.
 SHORTEST_KEY = 8
 
+_SAMPLING = {
+    "temperature": ("VITRINE_TEMPERATURE", float, 0, 2),
+    "max_output_tokens": ("VITRINE_MAX_TOKENS", int, 1, 1_000_000),
+}
 _BOM = "\ufeff"
 _PADDING = " \t\r\n\u00a0\u202f\u200b\ufeff\"'“”‘’«»"
 # Ce qu'on recopie d'un terminal ou d'un traitement de texte, ramené à la forme NOM=valeur.
@@ -133,3 +139,67 @@ def silence_libraries() -> None:
             logger.addHandler(logging.NullHandler())
     warnings.simplefilter("ignore")
     logging.captureWarnings(True)  # une bibliothèque importée plus tard peut lever ce filtre
+
+
+def api_key(*variables: str) -> str | None:
+    """La première clé définie, si elle peut tenir dans un en-tête HTTP."""
+    for variable in filter(setting, variables):
+        if odd := re.search(r"[^!-~]", key := setting(variable) or ""):
+            raise VitrineError(
+                f"{variable} contient une espace, un accent ou un caractère invisible (position "
+                f"{odd.start() + 1}) : recopiez la clé, seule, sur une ligne."
+            )
+        return key
+    return None
+
+
+def address(variable: str) -> str | None:
+    """Une adresse de serveur. Elle figure dans les messages : ni mot de passe ni paramètre."""
+    text = setting(variable)
+    found = re.fullmatch(r"(?i)https?://([\w.-]+|\[[\da-f:]+])(:\d{1,5})?(/[^\s?#]*)?", text or "")
+    if text and not (found and int((found[2] or ":0")[1:]) < 65536):
+        raise VitrineError(
+            f"{variable} n'est pas une adresse utilisable : écrivez-la sous la forme "
+            "http://hôte:port/chemin ou https://…, sans espace, identifiant ni paramètre."
+        )
+    return text and text.rstrip("/")
+
+
+def thinking(default: str | None, levels: Sequence[str]) -> str | None:
+    """Le niveau de réflexion à demander au modèle. « none » n'en envoie aucun."""
+    level = (setting("VITRINE_THINKING") or default or "none").lower()
+    if level not in (*levels, "none"):
+        raise VitrineError(f"VITRINE_THINKING doit valoir {', '.join(levels)} ou « none ».")
+    return None if level == "none" else level
+
+
+def seconds(timeout: float | None, default: float) -> float:
+    """Le délai d'un appel au modèle."""
+    given = timeout if timeout is not None else setting("VITRINE_TIMEOUT") or default
+    if not 0 < (number := _number(str(given).removesuffix("s"))) < math.inf:
+        source = "Le délai" if timeout is not None else "VITRINE_TIMEOUT"
+        raise VitrineError(f"{source} doit être un nombre de secondes positif, par exemple 120.")
+    return number
+
+
+def sampling() -> dict[str, float | None]:
+    """Les réglages que l'utilisateur impose à chaque envoi. « none » n'en envoie aucun."""
+    chosen: dict[str, float | None] = {}
+    for field, (variable, kind, low, high) in _SAMPLING.items():
+        if (text := setting(variable)) is None:
+            continue
+        if text.lower() == "none":
+            chosen[field] = None
+        elif low <= (number := _number(text)) <= high and kind(number) == number:
+            chosen[field] = kind(number)
+        else:
+            wanted = "un nombre entier" if kind is int else "un nombre"
+            raise VitrineError(f"{variable} doit être {wanted} de {low} à {high}, ou « none ».")
+    return chosen
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return math.nan  # hors de tout intervalle

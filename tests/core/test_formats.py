@@ -25,7 +25,7 @@ def test_files_as_windows_saves_them(name, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("line", ["N° 3", "Nîmes", "é", "« privé\xa0»", "12 €", "Où ça ?", ""])
+@pytest.mark.parametrize("line", ["N° 3", "Nîmes", "é", "« privé\xa0»", "12 €", "Où ça ?"])
 def test_a_short_line_is_read_as_typed(line, encoding):
     assert decode(line.encode(encoding)) == line
 

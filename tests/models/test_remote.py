@@ -8,14 +8,16 @@ import time
 import traceback
 from dataclasses import replace
 from email.utils import formatdate
+from pathlib import Path
 
 import pytest
 
 from tests import loopback as wire
 from tests.models.calls import ask, converse, reply_to, request, said, step, together
-from vitrine.models import open_model
+from vitrine.models import CachedModel, open_model
 from vitrine.models.errors import Rejected, Unreached
 from vitrine.models.remote import MAX_IDLE_PAUSES, MAX_LOST_CALLS, MAX_PAUSES
+from vitrine.settings import GEMINI_DEFAULT
 
 OK = wire.text("Douze.")
 
@@ -96,6 +98,49 @@ def test_calls_that_the_model_did_not_write_get_ids_and_signatures(serve, name):
     if contents := server.requests[0].body.get("contents"):
         [kept] = contents[-2]["parts"]
         assert (kept["functionCall"]["id"], kept["thoughtSignature"]) == ("sien", "YWJj")
+        signed = [p.get("thoughtSignature") for c in contents for p in c["parts"]]
+        assert list(filter(None, signed)) == ["skip_thought_signature_validator"] * 2 + ["YWJj"]
+        assert "thoughtSignature" not in contents[1]["parts"][0]  # un tour passé
+
+
+@pytest.mark.parametrize(
+    ("model", "chosen", "sent"),
+    [
+        (GEMINI_DEFAULT, "", "MEDIUM"),
+        (GEMINI_DEFAULT, "High", "HIGH"),
+        (GEMINI_DEFAULT, "none", None),
+        ("gemini-2.5-flash-lite", "", None),
+    ],
+)
+def test_gemini_thinks_enough_to_use_its_tool(serve, model, chosen, sent):
+    server = serve(OK)
+    os.environ["VITRINE_THINKING"] = chosen
+    ask(open_model(model))
+    config = server.requests[0].body["generationConfig"]
+    assert list(config.pop("thinkingConfig", {"": None}).values()) == [sent]
+    assert config == {}
+
+
+def test_a_model_that_takes_tools_only_without_reasoning(serve):
+    pytest.importorskip("openai")
+    refusal = wire.error(
+        400,
+        "Function tools with reasoning_effort are not supported in /v1/chat/completions. "
+        "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+    )
+    server = serve(lambda sent: OK if sent.body.get("reasoning_effort") == "none" else refusal)
+    model = open_model("openai/essai")
+    assert [said(ask(model)), said(ask(model)), len(server.requests)] == ["Douze.", "Douze.", 3]
+    os.environ["VITRINE_THINKING"] = "high"
+    assert "VITRINE_THINKING=none" in str(failure(open_model("openai/essai")))
+    assert server.requests[-1].body["reasoning_effort"] == "high"
+
+
+@pytest.mark.parametrize("ending", ["PUP_LIMITED_DISABLED", "MISSING_THOUGHT_SIGNATURE"])
+def test_an_ending_that_owes_nothing_to_the_model_stops_and_is_not_cached(serve, ending):
+    serve(wire.raw({"candidates": [{"finishReason": ending}]}))
+    error = failure(CachedModel(open_model("gemini-essai"), "cache"))
+    assert error.fatal and ending in str(error) and not Path("cache").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,22 @@
-"""Trier les pannes d'un fournisseur, pour qu'un score ne dépende pas d'elles."""
+"""Trier les pannes d'un fournisseur, pour qu'un score ne dépende pas de son humeur.
+
+- La faute du modèle (`Rejected`) : l'essai est échoué, et le cache s'en souvient.
+- Une panne passagère (`Transient`, `Throttled`) : on réessaie, puis l'essai n'est pas noté.
+- Un réglage qui ne peut pas marcher (`Unreached`, fatale) : on s'arrête, en donnant le remède.
+"""
 
 import re
 import time
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any
-
-import httpx2
+from typing import TYPE_CHECKING, Any
 
 from vitrine.errors import VitrineError
 from vitrine.settings import redact
 from vitrine.text import printable, shorten
+
+if TYPE_CHECKING:
+    from httpx2 import Response
 
 
 class Unreached(VitrineError):
@@ -28,14 +34,12 @@ class Rejected(VitrineError):
     """Le fournisseur a refusé cet envoi, ou ce que le modèle a écrit : l'essai est échoué."""
 
 
-# Trier les réponses d'un fournisseur, pour qu'un score ne dépende pas de son humeur.
-# - La faute du modèle (`Rejected`) : l'essai est échoué, et le cache s'en souvient.
-# - Une panne passagère (`Transient`, `Throttled`) : on réessaie, puis l'essai n'est pas noté.
-# - Un réglage qui ne peut pas marcher (`Unreached`, fatale) : on s'arrête, en donnant le remède.
-
 DEFAULT_PAUSE = 15.0  # quand un 429 ne dit pas combien de temps attendre
 LONGEST_PAUSE = 120.0  # au-delà, ce n'est plus un quota par minute
 RESUME = "relancez la même commande"
+
+# Gemini annonce ces deux refus comme des fins de réponse, alors que le modèle n'y est pour rien.
+_REFUSED_ENDING = re.compile(r'"finishReason": ?"(PUP_LIMITED_DISABLED|MISSING_THOUGHT_SIGNATURE)"')
 
 # Un motif, cherché dans « statut corps » ; le tri ; la cause ; le remède. Le premier l'emporte.
 # « request » : cet envoi est refusé, et il reste à voir si tous le seraient (voir `Doubtful`).
@@ -52,7 +56,7 @@ _RULES = [
         r"|maximum number of tokens|^4(00|22).*max_?(completion_?|output_?)?tokens",
         "request",
         "L'envoi, ou la réponse permise, dépasse ce que le serveur accepte",
-        "réglez VITRINE_MAX_TOKENS, ou agrandissez le contexte du serveur et ajoutez --fresh",
+        "réglez VITRINE_MAX_TOKENS, ou agrandissez le contexte du serveur",
     ),
     (
         r"^40[03].*(content.(filter|policy|management)|moderation)",
@@ -105,6 +109,18 @@ _RULES = [
         "setup",
         "« {model} » refuse cette température",
         "écrivez VITRINE_TEMPERATURE=none dans .env, ou la valeur qu'il demande",
+    ),
+    (
+        r"^4(00|22).*(thinking.?level|reasoning.effort)",
+        "setup",
+        "« {model} » refuse ce niveau de réflexion",
+        "écrivez VITRINE_THINKING=none dans .env, ou un niveau qu'il accepte",
+    ),
+    (
+        r"PUP_LIMITED_DISABLED",
+        "setup",
+        "Google a limité ou désactivé ce compte, au nom de ses règles d'usage",
+        "voyez l'état du compte dans AI Studio",
     ),
     (
         r"^400.*(thought.signature|reasoning_content)",
@@ -172,28 +188,19 @@ class Throttled(Exception):
     cause: str
 
 
-def from_transport(error: httpx2.RequestError, endpoint: str) -> Transient:
-    """Aucune réponse HTTP n'est arrivée."""
-    if "CERTIFICATE" in str(error).upper():
-        remedy = "vérifiez l'heure de la machine, ou indiquez votre autorité dans SSL_CERT_FILE"
-        return Transient(f"le certificat de {endpoint} n'est pas reconnu", remedy)
-    if isinstance(error, httpx2.ConnectError | httpx2.ProxyError):
-        remedy = "vérifiez l'adresse, votre réseau, et que le serveur est lancé"
-        return Transient(f"impossible de se connecter à {endpoint}", remedy)
-    return Transient(f"la connexion à {endpoint} a été coupée", "réessayez dans un moment")
-
-
-def sort_reply(response: httpx2.Response, model: str, endpoint: str, key: str) -> Exception | None:
+def sort_reply(response: "Response", model: str, endpoint: str, key: str) -> Exception | None:
     """Ce qu'il faut lever, ou None si le modèle a répondu. `key` est le nom d'une variable."""
     status, body = response.status_code, _body(response)
-    if response.is_success:
+    # Les mots d'une page web ne sont pas ceux du fournisseur.
+    words = "" if response.text.lstrip().startswith("<") else response.text[:20_000]
+    if ending := _REFUSED_ENDING.search(response.text):
+        status, words = 400, ending[1]
+    elif response.is_success:
         if _is_answer(body):
             return None
         # Une passerelle qui a déjà répondu « 200 » glisse le vrai statut dans le corps.
         inner = re.search(r'"code"\s*:\s*"?(40[1-4]|429|5\d\d)\b', response.text)
         status = int(inner[1]) if inner else status
-    # Les mots d'une page web ne sont pas ceux du fournisseur.
-    words = "" if response.text.lstrip().startswith("<") else response.text[:20_000]
     kind, cause, remedy = next(
         rule for pattern, *rule in _RULES if re.search(pattern, f"{status} {words}", re.I | re.S)
     )
@@ -213,7 +220,7 @@ def sort_reply(response: httpx2.Response, model: str, endpoint: str, key: str) -
     return Unreached(f"{cause} : {remedy}.", fatal=True)
 
 
-def _body(response: httpx2.Response) -> dict[str, Any]:
+def _body(response: "Response") -> dict[str, Any]:
     try:
         body = response.json()
     except (ValueError, RecursionError):
@@ -235,7 +242,7 @@ def _is_answer(body: dict[str, Any]) -> bool:
     return False
 
 
-def _delay(response: httpx2.Response) -> float:
+def _delay(response: "Response") -> float:
     """L'attente demandée : `retryDelay` chez Gemini, l'en-tête `Retry-After` ailleurs."""
     header = response.headers.get("retry-after", "")
     found = re.search(r'"retryDelay"\s*:\s*"(\d+(?:\.\d+)?)s"', response.text)

@@ -1,7 +1,6 @@
 """Une tentative auprès d'un fournisseur : elle rend une réponse, ou lève ce qui l'a empêchée."""
 
 import asyncio
-import json
 import ssl
 import time
 from abc import ABC, abstractmethod
@@ -12,14 +11,11 @@ from functools import cache
 from typing import Any
 
 import httpx2
-from google.adk.integrations.openai import OpenAILlm
 from google.adk.models import BaseLlm, Gemini, LlmRequest, LlmResponse
-from google.adk.utils.content_utils import SKIP_THOUGHT_SIGNATURE_VALIDATOR
 from google.genai import types
-from openai import AsyncOpenAI
 
 from vitrine.errors import VitrineError
-from vitrine.models.errors import Transient, from_transport, sort_reply
+from vitrine.models.errors import Transient, sort_reply
 from vitrine.settings import redact
 
 # La réponse HTTP de la tentative en cours. Chaque client a ses exceptions ; elle, ne varie pas.
@@ -38,10 +34,11 @@ class Provider(ABC):
         endpoint: str,
         key: str,
         timeout: float,
-        sampling: Mapping[str, float | None] | None = None,
+        sampling: Mapping[str, float | None],
+        thinking: str | None,
     ) -> None:
         self.model, self.endpoint, self._key, self.timeout = model, endpoint, key, timeout
-        self.sampling = dict(sampling or {})
+        self.sampling, self.thinking = dict(sampling), thinking
         self._open()
 
     def _open(self) -> None:
@@ -101,7 +98,7 @@ class Provider(ABC):
             if not received:
                 cause = error if isinstance(error, httpx2.RequestError) else error.__cause__
                 if isinstance(cause, httpx2.RequestError):
-                    raise from_transport(cause, self.endpoint) from None
+                    raise _from_transport(cause, self.endpoint) from None
                 raise  # rien n'est parti : c'est une faute du programme, pas du modèle
             reply = malformed("La réponse du fournisseur est illisible.")
         if failure := sort_reply(received[-1], self.model, self.endpoint, self.key_variable):
@@ -112,10 +109,21 @@ class Provider(ABC):
         return reply
 
 
+def _from_transport(error: httpx2.RequestError, endpoint: str) -> Transient:
+    """Aucune réponse HTTP n'est arrivée."""
+    if "CERTIFICATE" in str(error).upper():
+        remedy = "vérifiez l'heure de la machine, ou indiquez votre autorité dans SSL_CERT_FILE"
+        return Transient(f"le certificat de {endpoint} n'est pas reconnu", remedy)
+    if isinstance(error, httpx2.ConnectError | httpx2.ProxyError):
+        remedy = "vérifiez l'adresse, votre réseau, et que le serveur est lancé"
+        return Transient(f"impossible de se connecter à {endpoint}", remedy)
+    return Transient(f"la connexion à {endpoint} a été coupée", "réessayez dans un moment")
+
+
 def _pair_calls(request: LlmRequest) -> None:
     """Relie chaque résultat à son appel par un identifiant : OpenAI et Gemini 3 l'exigent.
 
-    Un appel imposé, un exemple ou un historique venu d'un autre modèle n'en ont pas toujours.
+    Un appel imposé ou un historique venu d'un autre modèle n'en ont pas toujours.
     """
     waiting: dict[str | None, list[tuple[str | None, str]]] = defaultdict(list)
     parts = [part for content in request.contents for part in content.parts or []]
@@ -173,6 +181,9 @@ def _http_client(endpoint: str) -> httpx2.AsyncClient:
     )
 
 
+DUMMY_SIGNATURE = "skip_thought_signature_validator"
+
+
 class GeminiProvider(Provider):
     key_variable = "GOOGLE_API_KEY (ou GEMINI_API_KEY)"
 
@@ -191,117 +202,17 @@ class GeminiProvider(Provider):
         )
 
     def prepare(self, request: LlmRequest) -> None:
-        # Gemini 3 veut retrouver sa signature sur le premier appel de chaque réponse. Pour un
-        # appel qu'il n'a pas écrit, sa documentation en prévoit une de remplacement.
-        for content in request.contents:
-            calls = [part for part in content.parts or [] if part.function_call]
-            if calls and not calls[0].thought_signature:
-                calls[0].thought_signature = SKIP_THOUGHT_SIGNATURE_VALIDATOR
-
-
-# Certains serveurs (DeepSeek) livrent leur réflexion dans ce champ, et veulent l'y retrouver.
-REASONING = "reasoning_content"
-_OWN_THOUGHT = {"field": REASONING}
-# Chaque serveur a son mot pour une fin normale (stop, eos, end_turn…) : on liste les autres.
-_CUT_SHORT = {
-    **dict.fromkeys(["length", "model_length", "max_tokens"], "length"),
-    "content_filter": "content_filter",
-}
-# Ce qu'ADK ne sait pas envoyer : les champs à ajouter à chaque message du modèle.
-_extras: ContextVar[list[dict[str, str]]] = ContextVar("extras")
-
-
-class CompatibleProvider(Provider):
-    key_variable = "OPENAI_API_KEY"
-    default_temperature = 0  # sinon, un petit modèle écrit du SQL faux
-    _wants_reasoning = False
-
-    def connect(self, key: str) -> BaseLlm:
-        client = _Client(
-            base_url=self.endpoint, api_key=key, http_client=self.http, max_retries=0, timeout=None
-        )
-        client.sends_max_tokens = self.sampling.get("max_output_tokens", 1) is not None
-        return OpenAILlm(model=self.model, client=client)
-
-    async def send(self, llm_request: LlmRequest) -> LlmResponse:
-        knew = self._wants_reasoning
-        try:
-            return await super().send(llm_request)
-        except VitrineError as error:
-            if knew or REASONING not in str(error):
-                raise
-        # Il veut ce champ même sur un exemple ou un appel imposé ; d'autres serveurs le refusent.
-        self._wants_reasoning = True
-        return await super().send(llm_request)
-
-    def prepare(self, request: LlmRequest) -> None:
-        extras = []
-        for content in request.contents:
+        if self.thinking and not request.config.thinking_config:
+            level = types.ThinkingLevel(self.thinking.upper())
+            request.config.thinking_config = types.ThinkingConfig(thinking_level=level)
+        # Gemini 3 veut retrouver sa signature sur les appels du tour en cours, et sur eux seuls.
+        # Pour un appel imposé, sa documentation en prévoit une de remplacement, en toutes lettres.
+        current = True
+        for content in reversed(request.contents):
             parts = content.parts or []
-            thought = "".join(p.text or "" for p in parts if p.part_metadata == _OWN_THOUGHT)
-            content.parts = [part for part in parts if not part.thought]
-            if content.role == "model" and any(p.text or p.function_call for p in content.parts):
-                extras.append({REASONING: thought} if thought or self._wants_reasoning else {})
-        _extras.set(extras)
-
-    def check(self, reply: LlmResponse, response: httpx2.Response) -> LlmResponse:
-        body, usage = response.json(), reply.usage_metadata
-        message = body["choices"][0]["message"]
-        if usage and usage.thoughts_token_count and usage.total_token_count:
-            # OpenAI compte la réflexion parmi les jetons de la réponse ; Gemini, à part.
-            written = usage.total_token_count - (usage.prompt_token_count or 0)
-            usage.candidates_token_count = max(written - usage.thoughts_token_count, 0)
-        # ADK remplace en silence des arguments illisibles par `{}`.
-        if not all(_is_readable(call["function"]) for call in message.get("tool_calls") or []):
-            reply = malformed("L'appel d'outil est illisible.", "MALFORMED_FUNCTION_CALL")
-        elif reply.content and reply.content.parts and message.get(REASONING):
-            thought = types.Part(text=message[REASONING], thought=True, part_metadata=_OWN_THOUGHT)
-            reply.content.parts.insert(0, thought)
-        reply.usage_metadata, reply.model_version = usage, str(body.get("model") or self.model)
-        return reply
-
-
-def _is_readable(function: dict[str, Any]) -> bool:
-    arguments = function.get("arguments") or {}
-    try:
-        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except ValueError:
-        return False
-    return isinstance(arguments, dict) and bool(function.get("name"))
-
-
-class _Client(AsyncOpenAI):
-    """Entre ADK et le serveur : retouche ce qui part, et ramène ce qui revient à un seul format."""
-
-    sends_max_tokens = True
-
-    async def post(self, path: str, **options: Any) -> Any:
-        body, extras = options["body"], iter(_extras.get())
-        for message in body["messages"]:
-            if message["role"] == "assistant":
-                message.update(next(extras, {}))
-            if message["role"] == "tool" and message["content"]:
-                message["content"] = _with_accents(message["content"])
-            for call in message.get("tool_calls", []):
-                call["function"]["arguments"] = _with_accents(call["function"]["arguments"])
-        if not self.sends_max_tokens:
-            for name in "max_tokens", "max_completion_tokens":
-                body.pop(name, None)
-        completion = await super().post(path, **options)
-        _standardize(completion.choices[0])
-        return completion
-
-
-def _standardize(choice: Any) -> None:
-    choice.finish_reason = _CUT_SHORT.get(choice.finish_reason, "stop")
-    if isinstance(chunks := choice.message.content, list):  # Mistral : réflexion, puis texte
-        choice.message.content = "".join(c["text"] for c in chunks if c["type"] == "text")
-    for call in choice.message.tool_calls or []:
-        if isinstance(call.function.arguments, dict):
-            call.function.arguments = json.dumps(call.function.arguments)
-
-
-def _with_accents(text: str) -> str:
-    r"""ADK écrit « N\u00eemes » dans les résultats d'outil, et un petit modèle le recopie."""
-    plain = json.dumps(json.loads(text), ensure_ascii=False)
-    return plain.encode(errors="backslashreplace").decode()
+            current &= not (content.role == "user" and any(part.text for part in parts))
+            for rank, part in enumerate(part for part in parts if part.function_call):
+                if part.thought_signature in (None, DUMMY_SIGNATURE.encode()):
+                    # Des octets partiraient en base 64.
+                    signature: Any = DUMMY_SIGNATURE if current and rank == 0 else None
+                    part.thought_signature = signature

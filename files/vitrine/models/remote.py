@@ -4,9 +4,11 @@ import asyncio
 import hashlib
 import json
 import math
+import re
 import time
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -14,16 +16,70 @@ from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.genai import types
 from pydantic import BaseModel, Field
 
-from vitrine.errors import VitrineError
+from vitrine import settings
+from vitrine.errors import VitrineError, install_advice
 from vitrine.models.errors import RESUME, Doubtful, Rejected, Throttled, Transient, Unreached
-from vitrine.models.provider import Provider
+from vitrine.models.provider import GeminiProvider, Provider
 from vitrine.settings import redact
 from vitrine.storage import write_atomic
+from vitrine.text import printable, shorten
 
+GEMINI_URL = "https://generativelanguage.googleapis.com"
+GEMINI_TIMEOUT = 60
+OPENAI_TIMEOUT = 300  # un modèle local se charge d'abord, puis tourne souvent sans carte graphique
+LEVELS = ["minimal", "low", "medium", "high"]
 RETRY_WAITS = (1.0, 2.0, 6.0)  # les secondes avant chaque nouvelle tentative
 MAX_LOST_CALLS = 3  # appels perdus d'affilée avant de tenir le serveur pour mort
 MAX_IDLE_PAUSES = 5  # pauses d'affilée sans qu'aucun essai n'obtienne de réponse
 MAX_PAUSES = 10  # pauses d'un même appel, pendant que les autres avancent
+
+
+def open_model(
+    name: str, *, timeout: float | None = None, notify: Callable[[str], object] | None = None
+) -> "RemoteModel":
+    """Le modèle `gemini-…` ou `openai/NOM`, à partager entre tous les essais.
+
+    `timeout` est en secondes. `notify` reçoit une phrase chaque fois qu'il faut patienter.
+    """
+    name = name.strip()
+    if re.fullmatch(r"gem(ini|ma)-[\w.-]+", name, re.ASCII):
+        return RemoteModel(name, _gemini(name, timeout), notify)
+    if re.fullmatch(r"openai/[!-~]+", name):
+        return RemoteModel(name, _openai(name.removeprefix("openai/"), timeout), notify)
+    raise VitrineError(
+        f"Modèle inconnu : « {printable(shorten(redact(name), 60))} » ; choisissez « demo » "
+        f"(simulé), « human » (vous), un modèle Gemini comme « {settings.GEMINI_DEFAULT} », ou "
+        "« openai/NOM » pour un serveur compatible avec OpenAI."
+    )
+
+
+def _gemini(model: str, timeout: float | None) -> Provider:
+    if not (key := settings.api_key(*settings.GEMINI_KEYS)):
+        raise settings.missing_key()
+    endpoint = settings.address("GOOGLE_GEMINI_BASE_URL") or GEMINI_URL
+    # Flash-Lite réfléchit au minimum par défaut : selon Google, il lâche alors ses outils trop tôt.
+    is_lite = "flash-lite" in model and not model.startswith("gemini-2")
+    level = settings.thinking("medium" if is_lite else None, LEVELS)
+    timeout = settings.seconds(timeout, GEMINI_TIMEOUT)
+    return GeminiProvider(model, endpoint, key, timeout, settings.sampling(), level)
+
+
+def _openai(model: str, timeout: float | None) -> Provider:
+    # Pas d'adresse par défaut : qui vise un modèle local ne doit rien envoyer ailleurs par oubli.
+    if not (endpoint := settings.address("OPENAI_BASE_URL")):
+        raise VitrineError(
+            "OPENAI_BASE_URL n'est pas définie : écrivez l'adresse du serveur dans .env, par "
+            "exemple http://127.0.0.1:11434/v1 (Ollama) ou https://api.openai.com/v1."
+        )
+    if find_spec("openai") is None:
+        advice = install_advice("google-adk[openai]")
+        raise VitrineError(f"Les modèles « openai/… » demandent l'option « local » : {advice}.")
+    from vitrine.models.compatible import CompatibleProvider
+
+    key = settings.api_key("OPENAI_API_KEY") or "none"  # le client en exige une, pas Ollama
+    level = settings.thinking(None, [*LEVELS, "xhigh", "max"])
+    timeout = settings.seconds(timeout, OPENAI_TIMEOUT)
+    return CompatibleProvider(model, endpoint, key, timeout, settings.sampling(), level)
 
 
 class RemoteModel(BaseLlm):
@@ -33,7 +89,7 @@ class RemoteModel(BaseLlm):
     """
 
     endpoint: str = ""
-    sampling: dict[str, float | None] = Field(default_factory=dict)
+    sampling: dict[str, float | str | None] = Field(default_factory=dict)
     chat: bool = False  # une personne pose les questions : chacune est tentée, même après un arrêt
     _provider: Provider
     _notify: Callable[[str], object]
@@ -48,7 +104,9 @@ class RemoteModel(BaseLlm):
         self, name: str, provider: Provider, notify: Callable[[str], object] | None = None
     ) -> None:
         super().__init__(model=name)
-        self.endpoint, self.sampling = redact(provider.endpoint), provider.sampling
+        self.endpoint, self.sampling = redact(provider.endpoint), {**provider.sampling}
+        if provider.thinking:
+            self.sampling["thinking"] = provider.thinking
         self._provider = provider
         self._notify = notify or (lambda sentence: None)
 
@@ -188,7 +246,7 @@ class CachedModel(BaseLlm):
     ) -> AsyncGenerator[LlmResponse, None]:
         entry, cached = await self._find(llm_request)
         if entry.rejected:
-            raise Rejected(entry.rejected)
+            raise Rejected(entry.rejected + " Ce refus est en cache : voyez --fresh." * cached)
         for stored in entry.replies:
             reply = stored.model_copy(deep=True)  # ADK modifie ce qu'on lui donne
             if cached:
