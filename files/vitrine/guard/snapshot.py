@@ -21,7 +21,7 @@ from vitrine.guard.pool import Pool
 from vitrine.guard.replies import Failed
 from vitrine.guard.source import connect, file_uri, foreign_keys, primary_key, table_columns
 from vitrine.guard.sqltext import quote, written
-from vitrine.guard.tidy import ISO_DATE, amount_reading, date_reading
+from vitrine.guard.tidy import ISO_DATE, Mark, amount_reading, date_reading
 from vitrine.matching import ValueIndex, is_quotable
 from vitrine.scratch import new_folder
 from vitrine.storage import explain
@@ -41,6 +41,9 @@ class Column:
     about: str = ""
     sample: str = ""  # une date ou un nombre écrit en texte
     reading: str = ""  # le SQL qui le rend lisible
+    mark: Mark | None = None  # rangée, ou laissée dans le doute
+    timed: bool = False  # des dates avec leur heure
+    json_keys: tuple[str, ...] = ()
     index: ValueIndex | None = field(default=None, compare=False, repr=False)
 
 
@@ -220,7 +223,7 @@ class SnapshotCache:
         self._policy, self._size, self._notify = policy, size, notify
         self._keys, self._numbers = sorted(policy.parameters), count(1)
         source.stamp(db)  # un fichier introuvable est signalé sous le nom que l'on a donné
-        self._db = db.resolve()  # le dossier courant peut changer, et le WAL suit le vrai fichier
+        self._db = db.absolute()  # le dossier courant peut changer ; un lien symbolique aussi
         self._stamp = source.stamp(self._db)
         source.settle(self._stamp)
         self.plan = make_plan(db, policy)
@@ -237,7 +240,7 @@ class SnapshotCache:
     def use(self, state: State, *, single: bool = False) -> Iterator[Files]:
         """Les fichiers de la vitrine à jour pour cet état, gardés jusqu'à la fin du bloc."""
         if not self.pool.is_ours():  # deux programmes échangeraient leurs réponses
-            raise Failed("Après un fork, ouvrez un nouveau garde-fou.")
+            raise Failed("Après un fork, ouvrez un nouveau garde-fou.", repairable=False)
         with self._lock:
             try:
                 files = self._get(state, single)
@@ -284,7 +287,7 @@ class SnapshotCache:
 
     def _get(self, state: State, single: bool) -> Files:
         if self._closed:
-            raise Failed("Ce garde-fou est fermé.")
+            raise Failed("Ce garde-fou est fermé.", repairable=False)
         values = {key: _bound(key, state) for key in self._keys}
         key = repr(values)  # 1, 1.0 et "1" ne choisissent pas toujours les mêmes lignes
         self._refresh(self._snapshots.get(key, Snapshot()))
@@ -315,9 +318,8 @@ class SnapshotCache:
 
     def _build_parts(self, values: Mapping[str, object]) -> Files:
         """Les deux fichiers, ou rien s'il vaut mieux n'en faire qu'un."""
-        rules = {name: self._policy.rule(name) for name in self.plan.tables}
-        personal = {name for name, rule in rules.items() if rule and rule.parameters}
-        if len(personal) in (0, len(rules)):
+        personal = self.plan.personal
+        if len(personal) in (0, len(self.plan.tables)):
             return ()
         if not self._shared:
             self._announce()
@@ -360,7 +362,8 @@ def _private_folder() -> Path:
     try:
         return new_folder()
     except OSError as error:
-        raise Failed(f"Le dossier temporaire est inutilisable : {explain(error)}.") from error
+        problem = f"Le dossier temporaire est inutilisable : {explain(error)}."
+        raise Failed(problem, repairable=False) from error
 
 
 def _bound(key: str, state: State) -> object:
@@ -378,3 +381,12 @@ def _bound(key: str, state: State) -> object:
     if isinstance(value, bytes):
         return bytes(memoryview(value))
     raise StateError(f"Dans l'état, « {key} » doit être un texte ou un nombre.")
+
+
+def read_lines(tables: list[Table]) -> dict[str, dict[str, str]]:
+    """Les lignes `read` qui rangent pareil les quelques lignes d'un seul utilisateur."""
+    lines = {
+        table.name: {c.name: c.mark.reads[0] for c in table.columns if c.mark and c.mark.tidied}
+        for table in tables
+    }
+    return {table: found for table, found in lines.items() if found}

@@ -1,9 +1,16 @@
 """Les dates et les montants que SQLite lit mal, et le SQL qui les lit bien."""
 
+import json
 import re
+import sqlite3
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from vitrine.errors import VitrineError
+from vitrine.guard.sqltext import quote, unquote
 from vitrine.matching import literal
+from vitrine.text import printable
 
 MOST = 0.9  # quelques cases mal saisies ne font ni ne défont un format
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
@@ -71,3 +78,65 @@ def amount_reading(name: str, values: Sequence[object]) -> str:
         invisible = mark.isspace() and mark != " "
         name = f"replace({name}, {f'char({ord(mark)})' if invisible else literal(mark)}, '')"
     return f"CAST(replace({name}, ',', '.') AS REAL)" if decimal_comma else f"CAST({name} AS REAL)"
+
+
+_NOUNS = {
+    "date": "des dates",
+    "datetime": "des dates avec leur heure",
+    "time": "des heures",
+    "number": "des nombres",
+    "boolean": "des booléens 0 et 1",
+    "label": "des libellés sans espaces autour",
+}
+
+
+class ReadError(VitrineError):
+    """Une ligne `read` ne lit pas une valeur visible."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Ce qu'est devenue une colonne : rangée, ou laissée telle quelle faute de certitude."""
+
+    kind: str  # une clé de _NOUNS
+    stored: tuple[str, ...] = ()  # les écritures rencontrées
+    example: str = ""
+    unit: str = ""
+    doubt: str = ""
+    reads: tuple[str, ...] = ()  # la ligne `read` appliquée, ou celles qui lèveraient le doute
+
+    @property
+    def tidied(self) -> bool:
+        return not self.doubt
+
+    def lines(self, column: str) -> str:
+        """Ce que le propriétaire peut écrire dans sa politique."""
+        key = column if re.fullmatch(r"[\w-]+", column, re.ASCII) else _toml(column)
+        return " ou ".join(f"read = {{ {key} = {_toml(read)} }}" for read in self.reads)
+
+    def explain(self, column: str) -> str:
+        example = f"« {printable(self.example)} »"
+        if self.doubt:
+            return f"laissée telle quelle, car {self.doubt} ({example}) ; {self.lines(column)}"
+        if self.stored == ("blank",):
+            return "ses cases vides sont devenues NULL"
+        return f"rangée en {_NOUNS[self.kind].removeprefix('des ')}, depuis {example}"
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def read_marks(connection: sqlite3.Connection, schema: str = "main") -> dict[tuple[str, str], Mark]:
+    """Les marques d'une copie, par table et par colonne."""
+    marks = {}
+    query = f"SELECT name FROM {schema}.sqlite_master WHERE type = 'table' AND sql GLOB '*DEFAULT*'"
+    for (table,) in connection.execute(query).fetchall():
+        for _, column, _, _, mark, _ in connection.execute(
+            f"PRAGMA {schema}.table_info({quote(table)})"
+        ):
+            if mark:
+                fields: list[Any] = json.loads(unquote(mark))
+                fields = [tuple(f) if isinstance(f, list) else f for f in fields]
+                marks[table, column] = Mark(*fields)
+    return marks
