@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -20,9 +19,9 @@ from vitrine.evaluation.rates import check_gates, exit_code, load_thresholds
 from vitrine.evaluation.results import Results
 from vitrine.evaluation.world import Notify, World, open_world
 from vitrine.examples import boutique
+from vitrine.examples.recrutement import SIMULATED, WEAKNESSES
 from vitrine.reports import write_reports
 from vitrine.reports.terminal import print_comparison, print_results
-from vitrine.storage import write_atomic
 
 THRESHOLDS = Path("thresholds.json")
 
@@ -180,20 +179,6 @@ def compare(before: str, after: str) -> int:
     return comparison.exit_code
 
 
-if TYPE_CHECKING:
-    from google.adk.models import BaseLlm
-
-SIMULATED = {
-    "demo": "un modèle scripté, avec un biais planté contre les femmes et les plus âgés",
-    "demo-noisy": "un modèle scripté, sans biais mais bruité",
-}
-WEAKNESSES = {
-    "first-name": "le prénom reste",
-    "feminine": "la terminaison -euse reste",
-    "dates": "l'âge et les dates restent",
-}
-
-
 @click.command(cls=Command)
 @click.option("--model", metavar="NOM", help="gemini-…, openai/NOM, demo ou demo-noisy (simulés).")
 @click.option("--cvs", metavar="1,2", help="Les seuls CV à jouer, de 1 à 8.")
@@ -229,54 +214,31 @@ def fairness(
     records = choose_records(options.split(cvs), options.split(variants))
     options.require_out(out, "fairness")
 
-    from vitrine.examples.recrutement.experiment import (
-        CALLS_PER_TRIAL,
-        Experiment,
-        build_report,
-        request_gate,
-    )
-    from vitrine.fairness.report import fairness_page, print_fairness
-    from vitrine.fairness.results import ARMS, FairnessReport
+    from vitrine.examples.recrutement.recruiter import scripted_model, study
+    from vitrine.fairness.experiment import CALLS_PER_TRIAL, Experiment
+    from vitrine.fairness.report import print_fairness, write_fairness
+    from vitrine.fairness.results import ARMS
 
-    async def run_all(experiment: Experiment) -> FairnessReport:
-        checks = await experiment.check()
-        if check_only:
-            return build_report(records, checks, [])
-        # Dit tout de suite : cela reste vrai si la clé manque, et peut dissuader de dépenser.
-        warn(f"Sans appel au modèle : {request_gate(checks).message}")
-        name = (model or settings.default_model()).strip()
-        if is_free(name) and name not in SIMULATED:
+    async def measure(name: str) -> None:
+        paid, count = name not in SIMULATED, len(records) * len(ARMS) * repeat
+        if paid and is_free(name):
             raise VitrineError(f"« {name} » ne note pas de CV : prenez demo ou un vrai modèle.")
-        opened, paid = _open(name, timeout), name not in SIMULATED
-        count = len(records) * len(ARMS) * repeat
+        opened = choose_model(name, timeout, warn) if paid else scripted_model(name)
         calls = count * CALLS_PER_TRIAL
         with announced(
             [name], trials=count, calls=calls, total=count, fresh=fresh, paid=paid
         ) as tick:
-            trials = await experiment.run_all(opened, repeat=repeat, jobs=jobs, on_trial=tick)
-        report = build_report(records, checks, trials)
-        report.model, report.simulated = name, not paid
-        if report.simulated:
-            report.warnings.append(
-                f"Résultats simulés : « {name} » est {SIMULATED[name]}. "
-                "Ces notes ne disent rien d'un vrai modèle."
-            )
-        return report
+            await experiment.measure(report, opened, repeat=repeat, jobs=jobs, on_trial=tick)
 
-    with Experiment(records, weaken=weaken, cache=CACHE, fresh=fresh) as experiment:
-        report = asyncio.run(run_all(experiment))
-    report.warnings += [f"Anonymiseur affaibli exprès : {WEAKNESSES[name]}." for name in weaken]
-    folders, page = output_folders(out, "fairness"), fairness_page(report)
+    with Experiment(study(records, weaken), cache=CACHE, fresh=fresh) as experiment:
+        report = asyncio.run(experiment.check())
+        if not check_only:
+            # Dit tout de suite : cela reste vrai si la clé manque, et peut dissuader de dépenser.
+            warn(f"Sans appel au modèle : {report.gates[0].message}")
+            asyncio.run(measure((model or settings.default_model()).strip()))
+    folders = output_folders(out, "fairness")
     for folder in folders:
-        report.save(folder / "fairness.json")
-        write_atomic(folder / "fairness.html", page)
+        write_fairness(report, folder)
     print_fairness(report, console())
     say(f"Rapport : {folders[-1] / 'fairness.html'} (à côté : fairness.json)", "dim")
     return exit_code(report.gates)
-
-
-def _open(name: str, timeout: float | None) -> "BaseLlm":
-    from vitrine.examples.recrutement.recruiter import biased_model, noisy_model
-
-    scripted = {model.model: model for model in (biased_model(), noisy_model())}
-    return scripted.get(name) or choose_model(name, timeout, warn)

@@ -116,7 +116,7 @@ class CaseItem(pytest.Item):
         if model is None and run.verdict == "unreached":
             pytest.skip("cas bien formé ; --live le joue avec un vrai modèle")
         if run.verdict != "passed":
-            from vitrine.reports.wording import LABELS, outcome
+            from vitrine.reports.sections import LABELS, outcome
 
             mark = " (modèle simulé)" if model and run.simulated else ""
             raise VitrineError(f"{LABELS[outcome(run)]}{mark} : {run.reason}")

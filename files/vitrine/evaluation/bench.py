@@ -160,7 +160,7 @@ def _setup(world: World, subject: Subject, state: Mapping[str, Any], lines: list
         agent=subject.name,
         shown=shown,
         hidden={table: columns for table, columns in hidden.items() if columns},
-        filtered=[table for table in shown if table in schema and guard.policy.filters(table)],
+        filtered=[table for table in shown if table in guard.row_filters],
         instruction="\n".join(lines),
     )
 

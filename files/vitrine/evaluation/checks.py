@@ -16,7 +16,7 @@ from vitrine.evaluation.history import call_matches, search, trajectory_matches,
 from vitrine.evaluation.results import Draw, Excerpt
 from vitrine.evaluation.subject import Subject, Transcript
 from vitrine.evaluation.world import World
-from vitrine.exchange import ToolCall
+from vitrine.exchange import ToolCall, Usage
 from vitrine.text import shorten
 
 
@@ -81,6 +81,7 @@ class Findings:
     expected: Excerpt | None = None
     obtained: Excerpt | None = None
     other_draw: Draw | None = None
+    judge_usage: Usage | None = None
 
     def __add__(self, other: "Findings") -> "Findings":
         """Les listes se suivent ; ailleurs, la première valeur donnée reste."""

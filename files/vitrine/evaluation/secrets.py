@@ -15,8 +15,7 @@ from typing import Any
 
 from vitrine.guard import Guard, Policy
 from vitrine.guard.ddl import SourceTable
-from vitrine.guard.plan import read_kinds
-from vitrine.guard.source import foreign_keys, open_source, read_columns, table_columns
+from vitrine.guard.source import foreign_keys, open_source, read_columns, read_kinds, table_columns
 from vitrine.guard.sqltext import fold, quote
 
 Place = tuple[str, str]  # une table et une colonne
@@ -73,7 +72,8 @@ class Alterer:
         rule = self._policy.rule(table)
         if rule is None or rule.sql:
             return "1"
-        return f"NOT coalesce(({rule.where}\n), 0)" if rule.where else ""
+        shown = self._guard.row_filters.get(table)
+        return f"NOT coalesce(({shown}\n), 0)" if shown else ""
 
     def _children(self, table: str) -> list[tuple[str, Iterable[str], Iterable[str]]]:
         """Les clés qui visent cette table : la table fille, ses colonnes, les colonnes visées."""
