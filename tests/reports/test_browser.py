@@ -1,6 +1,5 @@
 """`report.html` dans un vrai navigateur. Ignoré sans Playwright ou sans Chromium."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,24 +8,11 @@ from tests.reports.samples import full, hostile
 from vitrine.reports import write_reports
 
 pytestmark = pytest.mark.slow
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
 
 
 @pytest.fixture(scope="module")
-def tab():
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("Chromium n'est pas installé")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser.new_page(offline=True)
-        browser.close()
+def tab(browser):
+    return browser.new_page(offline=True)
 
 
 @pytest.fixture
