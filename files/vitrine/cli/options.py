@@ -21,7 +21,7 @@ from rich.text import Text
 from vitrine.cli.french import Number
 from vitrine.errors import VitrineError
 from vitrine.guard import Policy
-from vitrine.reports.wording import rows_table
+from vitrine.reports.terminal import rows_table
 from vitrine.settings import redact
 from vitrine.storage import HOME, explain, make_folder
 from vitrine.text import plural, printable
