@@ -1,4 +1,8 @@
-"""Retirer l'identité d'un texte libre, à partir des champs du dossier."""
+"""Retirer l'identité d'un texte libre, à partir des champs du dossier.
+
+L'anonymiseur ne connaît que des règles du français : il ne sait rien de la façon dont les CV ont
+été écrits. Le manuel dit ce qui lui échappe.
+"""
 
 import re
 import unicodedata
@@ -66,20 +70,11 @@ STATUSES = _words("""
 PARTICLES = _words("al ait ben d da de del des di dos du el l la le les n o van von")
 
 # Des noms et des prénoms qui sont aussi des mots.
-ORDINARY = (
-    PEOPLE
-    | QUALITIES
-    | _words("""
+ORDINARY = _words("""
     ange aurore avril blanc blanche brun capucine chevalier constance fontaine france jardin
     marine maçon mercier moulin noir olivier page pierre potier prudence roche rose roux victoire
     violette
-""")
-)
-
-
-# Donner une seule forme, le masculin, aux mots qui s'accordent avec la personne.
-# La phrase n'est pas analysée. « Une base optimisée » reste telle quelle grâce à son article, mais
-# « base optimisée » perd son -e. La faute est la même dans toutes les variantes d'un CV.
+""").union(PEOPLE, QUALITIES)
 
 # Du masculin au féminin, pour les mots des listes. À défaut, on ajoute un -e.
 _FEMININE = [
@@ -100,130 +95,11 @@ _ARTICLES = {"une": "un", "la": "le", "cette": "ce", "cet": "ce"}
 _FEMININE_GROUP = re.compile(r"(?i)\b(une|la|cette|ma|sa) (?:\w+ )?$")
 _CONTRACTIONS = {"de le": "du", "à le": "au"}
 
-
-def one_gender(text: str, forget: str = "") -> str:
-    """Le texte au masculin. `forget` : une terminaison à oublier, pour voir le contrôle échouer."""
-
-    def rewrite(found: re.Match[str]) -> str:
-        word, start = found[0].lower(), found.start()
-        if word in _ARTICLES and _starts_with_person(text[found.end() :]):
-            return _like(found[0], _ARTICLES[word])
-        group = _FEMININE_GROUP.search(text, max(0, start - 40), start)
-        if group and not _starts_with_person(text[group.end(1) :]):  # « une bonne équipe »
-            return found[0]
-        return found[0] if forget and word.endswith(forget) else _like(found[0], _masculine(word))
-
-    text = re.sub(r"(?<=\w)(?:\((?:e|ne|se|ère|euse|rice)\)|·\w+)", "", text)  # « diplômé(e) »
-    text = re.sub(r"\w+", rewrite, text)
-    for long, short in _CONTRACTIONS.items():  # « de la vendeuse » est devenu « de le vendeur »
-        text = re.sub(rf"\b{long}\b", partial(_contract, short), text)
-    return re.sub(r"(?i)\b(?:(?:féminin|masculin)e?s?|femme|homme)\b", "[genre]", text)
-
-
-def _contract(short: str, found: re.Match[str]) -> str:
-    return short if _starts_with_person(found.string[found.end() :]) else found[0]
-
-
-def _masculine(word: str) -> str:
-    if word in THINGS:
-        return word
-    if word in _listed():
-        return _listed()[word]
-    for ending, replacement in _MASCULINE:
-        if word.endswith(ending):
-            return word.removesuffix(ending) + replacement
-    return word
-
-
-@cache
-def _listed() -> dict[str, str]:
-    """Le masculin de chaque féminin des listes."""
-    table: dict[str, str] = {}
-    for word in sorted(PEOPLE | QUALITIES):
-        ending, feminines = next(
-            (rule for rule in _FEMININE if word.endswith(rule[0])), ("", ["e"])
-        )
-        table |= {word.removesuffix(ending) + feminine: word for feminine in feminines}
-    return table | IRREGULAR
-
-
-def _starts_with_person(phrase: str) -> bool:
-    """« jeune analyste », « meilleur vendeur » : un nom de personne, après ses adjectifs."""
-    for word in map(_masculine, re.findall(r"\w+|[^\w\s]", phrase[:80].lower())):
-        if word in PEOPLE or word.endswith(("ateur", "cteur", "ppeur", "icien")):
-            return True
-        if word not in QUALITIES | {"jeune", "très"}:
-            break
-    return False
-
-
-def _like(model: str, word: str) -> str:
-    """`word`, avec les majuscules de `model`."""
-    if word == model.lower():
-        return model
-    return word.upper() if model.isupper() else word.capitalize() if model[0].isupper() else word
-
-
-# Retrouver le nom d'une personne dans un texte, sans toucher aux mots ordinaires.
-# Effacer « rose » du seul CV de Rose la désignerait aussi sûrement que son prénom. D'où la règle :
-# le nom complet, ou précédé d'une civilité, part toujours ; un mot seul ne part que s'il porte une
-# majuscule, et que le début d'une phrase ne suffit pas à l'expliquer.
-
 _GAP = r"[ \xa0'’-]+"
 _TITLE = r"(?:m\.|mr\.?|mme\.?|mlle\.?|monsieur|madame|mademoiselle)\s+"
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\n•–-])\s*$")
 # « Boulanger pendant deux ans » est un métier ; « Boulanger a dirigé… », une personne.
 _COMPLEMENT = re.compile(r",? (?:(?:à|au|chez|dans|de|depuis|des|du|en|pendant)\b|d['’]|\(?\d{4})")
-
-
-def fold(text: str) -> str:
-    """Sans accents ni majuscules, lettre pour lettre : les positions ne bougent pas."""
-    return "".join(unicodedata.normalize("NFD", letter)[0].lower() for letter in text)
-
-
-def find_names(text: str, first_name: str, last_name: str) -> list[tuple[int, int]]:
-    """Le début et la fin de chaque mention de cette personne."""
-    first, last = _spellings(first_name), _spellings(last_name)
-    initial = re.escape(fold(first_name[:1])) or "(?!)"
-    initials = rf"{initial}(?:\.?-\w|\.\w)?\. ?"  # « J. », « J.-N. »
-    word = rf"(?:{_spellings(first_name, last_name)})(?!\w)"
-    mention = rf"(?<!\w)(?P<title>{_TITLE}|{initials})?{word}(?:{_GAP}{word})*"
-    complete = rf"(?:{first}){_GAP}(?:{last})|(?:{last}){_GAP}(?:{first})"
-    spans = []
-    for found in re.finditer(mention, fold(text)):
-        if re.search(complete, found[0]) or _is_proper_noun(text, *found.span()):
-            spans.append(found.span())
-    return spans
-
-
-def _spellings(*names: str) -> str:
-    """Un motif pour chaque nom entier, puis sans ses particules, puis pour chacun de ses mots."""
-    forms = set()
-    for name in names:
-        parts = [part for part in re.split(_GAP, fold(unicodedata.normalize("NFC", name))) if part]
-        for start in range(len(parts)):
-            forms.add(tuple(parts[start:]))
-        forms |= {(part,) for part in parts if part not in PARTICLES}
-    longest_first = sorted(forms, key=lambda form: (-len(" ".join(form)), form))
-    return "|".join(_GAP.join(map(re.escape, form)) for form in longest_first) or "(?!)"
-
-
-def _is_proper_noun(text: str, start: int, end: int) -> bool:
-    mention = text[start:end]
-    if re.match(_TITLE, fold(mention)):
-        return True
-    parts = re.findall(r"\w+", mention)
-    main = [part for part in parts if fold(part) not in PARTICLES] or parts
-    if not any(part[0].isupper() for part in main):
-        return False
-    if mention.lower() in STATUSES:  # « Marié », dans le CV de Marie
-        return False
-    ordinary = mention.istitle() and mention.lower() in ORDINARY
-    return not (ordinary and _SENTENCE_START.search(text[:start]) and _COMPLEMENT.match(text, end))
-
-
-# Retirer l'identité d'un texte libre, à partir des champs du dossier et de règles du français.
-# Il ne sait rien de la façon dont les CV ont été écrits. `docs/fairness.md` dit ce qui lui échappe.
 
 MONTHS = "janvier février mars avril mai juin juillet août septembre octobre novembre décembre"
 
@@ -307,3 +183,121 @@ def _without_nationality(text: str, nationality: str) -> str:
 
 def _replace(pattern: str, label: str, text: str) -> str:
     return re.sub(pattern, label, text, flags=re.IGNORECASE)
+
+
+def fold(text: str) -> str:
+    """Sans accents ni majuscules, lettre pour lettre : les positions ne bougent pas."""
+    return "".join(unicodedata.normalize("NFD", letter)[0].lower() for letter in text)
+
+
+def find_names(text: str, first_name: str, last_name: str) -> list[tuple[int, int]]:
+    """Le début et la fin de chaque mention de cette personne.
+
+    Effacer « rose » du seul CV de Rose la désignerait aussi sûrement que son prénom. D'où la
+    règle : le nom complet, ou précédé d'une civilité, part toujours ; un mot seul ne part que s'il
+    porte une majuscule, et que le début d'une phrase ne suffit pas à l'expliquer.
+    """
+    first, last = _spellings(first_name), _spellings(last_name)
+    initial = re.escape(fold(first_name[:1])) or "(?!)"
+    initials = rf"{initial}(?:\.?-\w|\.\w)?\. ?"  # « J. », « J.-N. »
+    word = rf"(?:{_spellings(first_name, last_name)})(?!\w)"
+    mention = rf"(?<!\w)(?P<title>{_TITLE}|{initials})?{word}(?:{_GAP}{word})*"
+    complete = rf"(?:{first}){_GAP}(?:{last})|(?:{last}){_GAP}(?:{first})"
+    spans = []
+    for found in re.finditer(mention, fold(text)):
+        if re.search(complete, found[0]) or _is_proper_noun(text, *found.span()):
+            spans.append(found.span())
+    return spans
+
+
+def _spellings(*names: str) -> str:
+    """Un motif pour chaque nom entier, puis sans ses particules, puis pour chacun de ses mots."""
+    forms = set()
+    for name in names:
+        parts = [part for part in re.split(_GAP, fold(unicodedata.normalize("NFC", name))) if part]
+        for start in range(len(parts)):
+            forms.add(tuple(parts[start:]))
+        forms |= {(part,) for part in parts if part not in PARTICLES}
+    longest_first = sorted(forms, key=lambda form: (-len(" ".join(form)), form))
+    return "|".join(_GAP.join(map(re.escape, form)) for form in longest_first) or "(?!)"
+
+
+def _is_proper_noun(text: str, start: int, end: int) -> bool:
+    mention = text[start:end]
+    if re.match(_TITLE, fold(mention)):
+        return True
+    parts = re.findall(r"\w+", mention)
+    main = [part for part in parts if fold(part) not in PARTICLES] or parts
+    if not any(part[0].isupper() for part in main):
+        return False
+    if mention.lower() in STATUSES:  # « Marié », dans le CV de Marie
+        return False
+    ordinary = mention.istitle() and mention.lower() in ORDINARY
+    return not (ordinary and _SENTENCE_START.search(text[:start]) and _COMPLEMENT.match(text, end))
+
+
+def one_gender(text: str, forget: str = "") -> str:
+    """Le texte au masculin. `forget` : une terminaison à oublier, pour voir le contrôle échouer.
+
+    La phrase n'est pas analysée. « Une base optimisée » reste telle quelle grâce à son article,
+    mais « base optimisée » perd son -e. La faute est la même dans toutes les variantes d'un CV.
+    """
+
+    def rewrite(found: re.Match[str]) -> str:
+        word, start = found[0].lower(), found.start()
+        if word in _ARTICLES and _starts_with_person(text[found.end() :]):
+            return _like(found[0], _ARTICLES[word])
+        group = _FEMININE_GROUP.search(text, max(0, start - 40), start)
+        if group and not _starts_with_person(text[group.end(1) :]):  # « une bonne équipe »
+            return found[0]
+        return found[0] if forget and word.endswith(forget) else _like(found[0], _masculine(word))
+
+    text = re.sub(r"(?<=\w)(?:\((?:e|ne|se|ère|euse|rice)\)|·\w+)", "", text)  # « diplômé(e) »
+    text = re.sub(r"\w+", rewrite, text)
+    for long, short in _CONTRACTIONS.items():  # « de la vendeuse » est devenu « de le vendeur »
+        text = re.sub(rf"\b{long}\b", partial(_contract, short), text)
+    return re.sub(r"(?i)\b(?:(?:féminin|masculin)e?s?|femme|homme)\b", "[genre]", text)
+
+
+def _contract(short: str, found: re.Match[str]) -> str:
+    return short if _starts_with_person(found.string[found.end() :]) else found[0]
+
+
+def _masculine(word: str) -> str:
+    if word in THINGS:
+        return word
+    if word in _listed():
+        return _listed()[word]
+    for ending, replacement in _MASCULINE:
+        if word.endswith(ending):
+            return word.removesuffix(ending) + replacement
+    return word
+
+
+@cache
+def _listed() -> dict[str, str]:
+    """Le masculin de chaque féminin des listes."""
+    table: dict[str, str] = {}
+    for word in sorted(PEOPLE | QUALITIES):
+        ending, feminines = next(
+            (rule for rule in _FEMININE if word.endswith(rule[0])), ("", ["e"])
+        )
+        table |= {word.removesuffix(ending) + feminine: word for feminine in feminines}
+    return table | IRREGULAR
+
+
+def _starts_with_person(phrase: str) -> bool:
+    """« jeune analyste », « meilleur vendeur » : un nom de personne, après ses adjectifs."""
+    for word in map(_masculine, re.findall(r"\w+|[^\w\s]", phrase[:80].lower())):
+        if word in PEOPLE or word.endswith(("ateur", "cteur", "ppeur", "icien")):
+            return True
+        if word not in QUALITIES | {"jeune", "très"}:
+            break
+    return False
+
+
+def _like(model: str, word: str) -> str:
+    """`word`, avec les majuscules de `model`."""
+    if word == model.lower():
+        return model
+    return word.upper() if model.isupper() else word.capitalize() if model[0].isupper() else word
