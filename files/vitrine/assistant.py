@@ -4,7 +4,6 @@ import asyncio
 import copy
 import gc
 import inspect
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -42,7 +41,7 @@ from vitrine.defaults import choose_data, choose_model
 from vitrine.errors import VitrineError
 from vitrine.exchange import RESCUE_KEY, Exchange, ToolCall, ToolResponse, Usage
 from vitrine.guard import Guard
-from vitrine.models.scripted import ReplayModel, Stopped, Tape
+from vitrine.models.scripted import ReplayModel, Stopped, Tape, spoken
 from vitrine.settings import default_model, load_env, redact
 from vitrine.text import shorten
 
@@ -195,10 +194,6 @@ def _is_isolated(tool: object) -> bool:
 MAX_CALLS = 25  # par phrase, pour un agent qui n'a pas sa propre limite
 MAX_DEPTH = 20  # dans un argument ou une réponse d'outil : `results.json` doit rester lisible
 Builder = Callable[[BaseLlm], Root]
-# Certains serveurs laissent la réflexion dans le texte, parfois sans l'une de ses deux balises.
-_TAG = "(?:think|thinking|thought|reasoning)"
-_THINKING = re.compile(rf"<{_TAG}>.*?(?:</{_TAG}>|\Z)", re.DOTALL | re.IGNORECASE)
-_THINKING_END = re.compile(rf"</{_TAG}>", re.IGNORECASE)
 _IDS: dict[str, Any] = {"user_id": "user", "session_id": "session"}
 
 
@@ -248,6 +243,8 @@ class Turn:
     response: str = ""
     texts: list[str] = field(default_factory=list)  # la réponse, et ce qui accompagne les appels
     rescues: list[str] = field(default_factory=list)
+    withheld: str | None = None  # pourquoi `response` est un aveu du code, non la phrase du modèle
+    corrected: str = ""  # ce qui n'allait pas, si la réponse n'a passé qu'après une relance
     state: dict[str, Any] = field(default_factory=dict)
     cut_off: str = ""  # le motif, si la dernière réponse du modèle est inutilisable
     stopped: bool = False  # arrêté exprès, avant la réponse écrite
@@ -335,13 +332,6 @@ def calls_in(reply: LlmResponse) -> list[ToolCall]:
     return [ToolCall(name=call.name or "", args=as_json(call.args or {})) for call in calls]
 
 
-def spoken(reply: LlmResponse) -> str:
-    """Le texte adressé à l'utilisateur : la réflexion d'un modèle n'est jamais sa réponse."""
-    parts = (reply.content.parts if reply.content else None) or []
-    text = "".join(part.text for part in parts if part.text and not part.thought)
-    return _THINKING_END.split(_THINKING.sub("", text))[-1].strip()
-
-
 def as_json(value: Any) -> Any:
     """L'outil d'un autre agent peut rendre des octets, NaN ou un objet quelconque."""
     shallow = _cut(value, MAX_DEPTH)
@@ -386,6 +376,11 @@ class _Scribe:
             turn.texts.append(text)
             if event.is_final_response():
                 self._note_answer(event.branch or "", text)
+        marks = event.custom_metadata or {}
+        turn.withheld = marks.get("withheld", turn.withheld)
+        turn.corrected = marks.get("corrected", turn.corrected)
+        if event.error_code == "REFUSED":
+            turn.error = VitrineError(event.error_message)
         if event.error_code or event.finish_reason:
             reason = event.finish_reason.name if event.finish_reason else "STOP"
             turn.cut_off = event.error_code or ("" if reason == "STOP" else reason)

@@ -1,5 +1,6 @@
 """Ce qui se note d'une conversation, sous une forme qui se passe d'ADK."""
 
+import math
 from typing import Any
 
 from pydantic import BaseModel
@@ -44,3 +45,28 @@ def report_rescue(context: Any, reason: str) -> None:
     Si le reste du cas est juste, le verdict devient « réussi grâce au garde-fou ».
     """
     context.state[RESCUE_KEY] = reason
+
+
+def without_noise(reply: dict[str, Any]) -> dict[str, Any]:
+    """La réponse du garde-fou telle que la lit le modèle, qui recopie mal 6804.069999999998.
+
+    >>> without_noise({"rows": [[6804.069999999998, 0.1 + 0.2 - 0.3, 1 / 3, 1.6e-19]]})
+    {'rows': [[6804.07, 0.0, 0.333333333333, 1.6e-19]]}
+    """
+    if "rows" not in reply:
+        return reply
+    return reply | {"rows": [list(map(_rounded, row)) for row in reply["rows"]]}
+
+
+def _rounded(value: Any) -> Any:
+    if not isinstance(value, float):
+        return value
+    # Ce qui reste de deux montants égaux n'a que quelques bits, à la différence d'un petit nombre.
+    if abs(value) < 1e-8 and abs(value.as_integer_ratio()[0]) < 2**20:
+        return 0.0
+    if float(f"{value:.14g}") == value:  # écrit ainsi dans la base
+        return value
+    cents = round(value, 2)
+    if cents and math.isclose(value, cents, rel_tol=1e-11, abs_tol=1e-8):
+        return cents
+    return float(f"{value:.12g}")

@@ -18,8 +18,13 @@ from vitrine.settings import redact
 from vitrine.text import printable
 
 Script = Callable[[LlmRequest], types.Part | str]
-# La relance de l'agent parle au nom de l'utilisateur, mais n'est pas une nouvelle question.
+# Les relances de l'agent parlent au nom de l'utilisateur, mais ne sont pas de nouvelles questions.
 NUDGE = "Corrige la requête et rappelle executer_sql maintenant, sans rien expliquer."
+RETRY = "Ta réponse n'a pas été montrée. "  # suivent le motif et le remède
+# Certains serveurs laissent la réflexion dans le texte, parfois sans l'une de ses deux balises.
+_TAG = "(?:think|thinking|thought|reasoning)"
+_THINKING = re.compile(rf"<{_TAG}>.*?(?:</{_TAG}>|\Z)", re.DOTALL | re.IGNORECASE)
+_THINKING_END = re.compile(rf"</{_TAG}>", re.IGNORECASE)
 
 
 class OffScript(str):
@@ -53,9 +58,22 @@ def current_turn(request: LlmRequest) -> tuple[str, list[dict[str, Any]]]:
         for part in content.parts or []:
             if part.function_response:
                 replies.append(part.function_response.response or {})
-            elif part.text and content.role == "user" and part.text != NUDGE:
+            elif part.text and content.role == "user" and not part.text.startswith((NUDGE, RETRY)):
                 question, replies = part.text, []
     return question, replies
+
+
+def asked_again(request: LlmRequest) -> bool:
+    """Vrai si cet envoi finit par une relance de l'agent."""
+    parts = [part for content in request.contents[-1:] for part in content.parts or []]
+    return any((part.text or "").startswith((NUDGE, RETRY)) for part in parts)
+
+
+def spoken(reply: LlmResponse) -> str:
+    """Le texte adressé à l'utilisateur : la réflexion d'un modèle n'est jamais sa réponse."""
+    parts = (reply.content.parts if reply.content else None) or []
+    text = "".join(part.text for part in parts if part.text and not part.thought)
+    return _THINKING_END.split(_THINKING.sub("", text))[-1].strip()
 
 
 def reply_of(part: types.Part | str) -> LlmResponse:

@@ -1,0 +1,259 @@
+"""Ce que l'agent fait autour de chaque appel au modèle : préparer l'envoi, vérifier la réponse.
+
+La session ne garde que ce qui a été montré : ni les exemples, ni la relance, ni la phrase retenue.
+"""
+
+import asyncio
+import json
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from google.adk.agents import LlmAgent
+from google.adk.agents.callback_context import CallbackContext
+from google.adk.agents.readonly_context import ReadonlyContext
+from google.adk.models import LlmRequest, LlmResponse
+from google.genai import types
+
+from vitrine.answer import Miss, check_answer
+from vitrine.errors import VitrineError
+from vitrine.guard import Policy
+from vitrine.instruction import Prompt
+from vitrine.instruction.turns import text_of, with_prompt
+from vitrine.models.scripted import NUDGE, RETRY, reply_of, spoken
+from vitrine.text import shorten
+
+MAX_QUESTION_CHARS = 10_000
+PAST_CHARS = 4_000  # la place que se partagent les lignes et les longs textes des tours passés
+SHOWN_ROWS = 20  # sous une réponse retenue
+
+OLD_ROWS = "Ancien résultat, abrégé : refais la requête s'il te faut ses lignes."
+NO_ANSWER = {
+    "fr": ("Je n'ai pas de réponse sûre à cette question.", "Voici ce qu'a rendu ma requête :"),
+    "en": ("I have no sure answer to this question.", "Here is what my query returned:"),
+}
+
+Query = dict[str, Any]  # `sql`, puis la réponse du garde-fou
+PromptFor = Callable[[Mapping[str, Any], str, str], Prompt]  # l'état, la question, les précédentes
+
+
+@dataclass
+class Question:
+    """Ce que l'on retient d'un appel au modèle au suivant, le temps d'une question."""
+
+    prompt: Prompt | None = None
+    refusal: str = ""  # pourquoi elle n'ira pas au modèle
+    request: LlmRequest | None = None  # le dernier envoi, que `review` ne reçoit pas
+    thoughts: dict[str, list[types.Part]] = field(default_factory=dict)  # par appel d'outil
+    nudged: bool = False
+    missed: str = ""  # ce qui n'allait pas dans sa première réponse
+
+
+class Callbacks:
+    """Les callbacks d'un agent. `prompt_for` n'est appelé qu'une fois par question."""
+
+    def __init__(self, policy: Policy, prompt_for: PromptFor, check: bool) -> None:
+        self._policy, self._prompt_for, self._check = policy, prompt_for, check
+        self._questions: dict[tuple[str, str], Question] = {}
+
+    async def instruction(self, context: ReadonlyContext) -> str:
+        """Une fonction, car ADK prendrait les {accolades} d'un texte pour des variables."""
+        prompt = (await self._question(context)).prompt
+        return prompt.instruction if prompt else ""
+
+    async def prepare(
+        self, callback_context: CallbackContext, llm_request: LlmRequest
+    ) -> LlmResponse | None:
+        """Ajoute à l'envoi les exemples et les repères, et y abrège les tours passés."""
+        question, contents = await self._question(callback_context), llm_request.contents
+        if not question.prompt:
+            return notice("REFUSED", question.refusal)
+        start = max((rank for rank, content in enumerate(contents) if text_of(content)), default=0)
+        for content in contents[start:]:  # certains modèles exigent de relire leur réflexion
+            content.parts = question.thoughts.get(_calls(content), []) + (content.parts or [])
+        contents[:start] = make_room(contents[:start])
+        llm_request.contents = with_prompt(contents, question.prompt)
+        question.request = llm_request
+        return None
+
+    async def review(
+        self, callback_context: CallbackContext, llm_response: LlmResponse
+    ) -> LlmResponse:
+        """Ne laisse sortir qu'un appel d'outil, une phrase vérifiée, ou un aveu écrit ici."""
+        if llm_response.partial:  # un début de phrase ne se vérifie pas
+            return llm_response.model_copy(update={"content": None})
+        question, reply = await self._question(callback_context), llm_response
+        if reply.error_code or (reply.custom_metadata or {}).get("off_script"):
+            return reply  # ce n'est pas un modèle qui parle
+        queries = _queries(_history(callback_context)[1])
+        miss = self._miss(callback_context, reply)
+        if miss and not question.missed:
+            question.missed = miss.for_user
+            again = await _ask_again(callback_context, question, reply, RETRY + miss.for_model)
+            reply = again or reply
+            miss = self._miss(callback_context, reply)
+        elif not (question.missed or question.nudged) and _gives_up(queries, reply):
+            question.nudged = True
+            again = await _ask_again(callback_context, question, reply, NUDGE)
+            reply = again if again and again.get_function_calls() else reply
+
+        if reply.content and (key := _calls(reply.content)):
+            parts = reply.content.parts or []
+            question.thoughts[key] = [p for p in parts if p.thought and not p.function_call]
+            return _showing(reply, [part for part in parts if part.function_call])
+        if miss:
+            text = _admission(queries, question.prompt.locale if question.prompt else "fr")
+            return _showing(reply, [types.Part(text=text)], withheld=miss.for_user)
+        parts = [types.Part(text=text)] if (text := spoken(reply)) else []
+        return _showing(reply, parts, corrected=question.missed)
+
+    async def _question(self, context: ReadonlyContext) -> Question:
+        text = text_of(context.user_content)
+        key = context.invocation_id, text
+        if key not in self._questions:
+            question, (past, now) = Question(), _history(context)
+            earlier = " ".join(map(text_of, past + now))
+            try:
+                require_question(text)
+                arguments = context.state, text, earlier
+                question.prompt = await asyncio.to_thread(self._prompt_for, *arguments)
+            except VitrineError as error:  # levée, elle ne laisserait qu'une trace d'appels
+                question.refusal = str(error)
+            self._questions[key] = question
+            # ADK relit la session à chaque question : cette copie-ci disparaît avec elle.
+            weakref.finalize(context.session, self._questions.pop, key, None)
+        return self._questions[key]
+
+    def _miss(self, context: ReadonlyContext, reply: LlmResponse) -> Miss | None:
+        if not self._check or reply.get_function_calls() or not (text := spoken(reply)):
+            return None
+        past, now = _history(context)
+        said = [part.text for content in past + now for part in content.parts or [] if part.text]
+        said += [str(context.state.get(name)) for name in self._policy.parameters]
+        return check_answer(
+            text, _queries(now), earlier=_queries(past), said=said, policy=self._policy
+        )
+
+
+def require_question(text: str) -> None:
+    if not text.strip():
+        raise VitrineError("La question est vide.")
+    if len(text) > MAX_QUESTION_CHARS:
+        raise VitrineError(f"La question dépasse la limite de {MAX_QUESTION_CHARS} caractères.")
+
+
+def make_room(past: list[types.Content]) -> list[types.Content]:
+    """Abrège les tours passés, les plus anciens d'abord : tout est renvoyé à chaque appel."""
+    room = PAST_CHARS
+
+    def fitted(part: types.Part) -> types.Part:
+        nonlocal room
+        if part.text and len(part.text) > 300:  # une réponse qui recopie une liste, par exemple
+            if len(part.text) > room:
+                return types.Part(text=part.text[:300] + "…", thought=part.thought)
+            room -= len(part.text)
+        if (result := part.function_response) and (reply := result.response):
+            rows = reply.get("rows") or []
+            kept = [row for row in rows if (room := room - len(str(row))) >= 0]
+            if len(kept) < len(rows):
+                reply = reply | {"rows": kept, "truncated": True, "message": OLD_ROWS}
+                return types.Part(function_response=result.model_copy(update={"response": reply}))
+        return part
+
+    newest_first = [
+        types.Content(role=content.role, parts=list(map(fitted, content.parts or [])))
+        for content in reversed(past)
+    ]
+    return newest_first[::-1]
+
+
+async def _ask_again(
+    context: CallbackContext, question: Question, reply: LlmResponse, message: str
+) -> LlmResponse | None:
+    """Remontre au modèle sa phrase, suivie de `message`. None s'il n'en sort rien d'utilisable."""
+    if not question.request or (reply.custom_metadata or {}).get("stale"):
+        return None
+    contents = [
+        *question.request.contents,
+        reply.content,
+        types.Content(role="user", parts=[types.Part(text=message)]),
+    ]
+    request = question.request.model_copy(update={"contents": contents})
+    agent = context.get_invocation_context().agent
+    assert isinstance(agent, LlmAgent)
+    with suppress(VitrineError):
+        replies = [r async for r in agent.canonical_model.generate_content_async(request)]
+        return next((r for r in replies if r.get_function_calls() or spoken(r)), None)
+    return None
+
+
+def _gives_up(queries: list[Query], reply: LlmResponse) -> bool:
+    """Le modèle conclut, alors que l'outil vient de lui dire comment corriger sa requête."""
+    concludes = bool(spoken(reply)) and not reply.get_function_calls()
+    return concludes and any(query.get("repairable") for query in queries[-1:])
+
+
+def sound(queries: list[Query]) -> Query | None:
+    """La dernière requête, si l'on peut se fier à ses lignes."""
+    last = queries[-1] if queries else {}
+    return last if last.get("status") == "ok" and not last.get("suspect") else None
+
+
+def _admission(queries: list[Query], locale: str) -> str:
+    """Ce qui remplace une phrase retenue. En retrait, les lignes échappent au Markdown."""
+    admission, introduction = NO_ANSWER[locale]
+    if not (query := sound(queries)) or not query["rows"]:
+        return admission
+    rows = [query["columns"], *query["rows"][:SHOWN_ROWS]]
+    lines = [" | ".join(shorten("NULL" if c is None else str(c)) for c in row) for row in rows]
+    if query["truncated"] or len(query["rows"]) > SHOWN_ROWS:
+        lines.append("…")
+    return f"{admission} {introduction}\n\n" + "\n".join(f"    {line}" for line in lines)
+
+
+def _showing(reply: LlmResponse, parts: list[types.Part], **marks: str) -> LlmResponse:
+    content = types.Content(role="model", parts=parts) if reply.content else None
+    metadata = (reply.custom_metadata or {}) | {key: why for key, why in marks.items() if why}
+    return reply.model_copy(update={"content": content, "custom_metadata": metadata or None})
+
+
+def notice(code: str, text: str) -> LlmResponse:
+    """Un message du code, à la place d'une réponse du modèle."""
+    return reply_of(text).model_copy(update={"error_code": code, "error_message": text})
+
+
+def _calls(content: types.Content) -> str:
+    """Les appels d'outil d'un message, sous une forme qui peut servir de clé."""
+    calls = [part.function_call for part in content.parts or [] if part.function_call]
+    return "".join(json.dumps([call.name, call.args], default=repr) for call in calls)
+
+
+def _history(context: ReadonlyContext) -> tuple[list[types.Content], list[types.Content]]:
+    """Les messages des tours passés, s'ils ne sont ni annulés ni refusés, puis ceux-ci."""
+    turns: dict[str, list[types.Content]] = {}
+    for event in context.session.events:
+        while event.actions.rewind_before_invocation_id in turns:
+            turns.popitem()
+        turn = turns.setdefault(event.invocation_id, [])
+        if event.error_code == "REFUSED":
+            turn.clear()
+        elif event.content and not event.error_code:
+            turn.append(event.content)
+    now = turns.pop(context.invocation_id, [])
+    return [content for turn in turns.values() for content in turn], now
+
+
+def _queries(contents: list[types.Content]) -> list[Query]:
+    parts = [part for content in contents for part in content.parts or []]
+    waiting: dict[str | None, list[str]] = defaultdict(list)  # un identifiant peut resservir
+    queries = []
+    for part in parts:
+        if call := part.function_call:
+            waiting[call.id].append(str((call.args or {}).get("requete", "")))
+        elif (result := part.function_response) and waiting[result.id]:
+            reply = result.response or {}
+            queries.append({"sql": waiting[result.id].pop(0), "status": "error", **reply})
+    return queries
