@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vitrine.assistant import Answer, ask
+    from vitrine.assistant import Answer, Assistant, Chat, ask
 
-__all__ = ["Answer", "ask"]
+__all__ = ["Answer", "Assistant", "Chat", "ask"]
 
 
 def __getattr__(name: str) -> Any:

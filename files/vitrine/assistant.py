@@ -1,200 +1,184 @@
-"""Mener une conversation avec un agent, dans le vrai Runner d'ADK, et noter ce qui se passe."""
+"""Converser avec un agent dans le vrai Runner d'ADK, et noter ce qui se passe.
+
+`Assistant` sert les programmes. `Conversation`, en dessous, sert aussi les commandes et le banc
+d'essai : elle accepte n'importe quel agent, dont `Watcher` remplace les modèles et suit les appels.
+"""
 
 import asyncio
 import copy
-import gc
 import inspect
+import threading
+import warnings
+import weakref
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from types import MethodType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from google.adk.agents import (
-    BaseAgent,
-    InvocationContext,
-    LlmAgent,
-    LoopAgent,
-    ParallelAgent,
-    RunConfig,
-    SequentialAgent,
-)
+from google.adk import agents, workflow
+from google.adk.agents import BaseAgent, InvocationContext, LlmAgent, RunConfig
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.agents.invocation_context import LlmCallsLimitExceededError
 from google.adk.apps import App
-from google.adk.apps.app import EventsCompactionConfig
-from google.adk.apps.llm_event_summarizer import LlmEventSummarizer
 from google.adk.events import Event
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.runners import InMemoryRunner
+from google.adk.sessions import Session
 from google.adk.tools import AgentTool, BaseTool, ToolContext
-from google.adk.workflow import START, BaseNode, Edge, JoinNode, Workflow
-from google.adk.workflow._graph import Graph
+from google.adk.workflow import BaseNode
 from google.genai import types
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from vitrine.agent import build_agent
+from vitrine.callbacks import Query, sound
 from vitrine.defaults import choose_data, choose_model
-from vitrine.errors import VitrineError
-from vitrine.exchange import RESCUE_KEY, Exchange, ToolCall, ToolResponse, Usage
-from vitrine.guard import Guard
-from vitrine.models.scripted import ReplayModel, Stopped, Tape, spoken
+from vitrine.errors import VitrineError, suggest
+from vitrine.exchange import RESCUE_KEY, Exchange, ToolCall, ToolResponse, Usage, require_question
+from vitrine.guard import Guard, Policy
+from vitrine.instruction import RULES
+from vitrine.instruction.hints import find_terms
+from vitrine.models.scripted import ReplayModel, ScriptedModel, Stopped, Tape, spoken
 from vitrine.settings import default_model, load_env, redact
 from vitrine.text import shorten
 
-Root = App | BaseNode  # tout agent est un nœud
-Copied = TypeVar("Copied")
-_HOLDERS = (App, BaseNode, Graph, Edge, EventsCompactionConfig, LlmEventSummarizer)
-_HANDOVERS = ("transfer_to_agent", "exit_loop", "finish_task", "set_model_response")
-_PLAIN = (LlmAgent, SequentialAgent, ParallelAgent, LoopAgent, Workflow, JoinNode)
-
-
-def with_model(root: Copied, model: BaseLlm) -> tuple[Copied, list[Any]]:
-    """Une copie où personne n'appelle un autre modèle, et la liste de ses membres."""
-    copies: dict[int, Any] = {}
-
-    def copied(value: Any) -> Any:
-        if type(value) in (list, tuple):
-            return type(value)(map(copied, value))
-        if type(value) is dict:
-            return {key: copied(item) for key, item in value.items()}
-        if isinstance(value, MethodType) and _is_member(value.__self__):
-            return MethodType(value.__func__, copied(value.__self__))
-        if isinstance(value, BaseLlm):
-            return value if wraps(value, model) else model
-        if not _is_member(value):
-            return value
-        if id(value) not in copies:
-            own = copies[id(value)] = copy.copy(value)
-            if value is root and isinstance(own, BaseAgent):
-                own.parent_agent = None
-            for attributes in vars(own), getattr(own, "__pydantic_private__", None) or {}:
-                attributes.update(copied(attributes))
-            if isinstance(own, LlmAgent) and isinstance(own.model, str):
-                own.model = model
-        return copies[id(value)]
-
-    return copied(root), list(copies.values())
-
-
-def wraps(value: object, model: BaseLlm, depth: int = 6) -> bool:
-    """Une fabrique peut envelopper `model` dans sa propre classe : on le cherche à l'intérieur."""
-    if value is model or not depth or isinstance(value, type | ModuleType):
-        return value is model
-    if inspect.isfunction(value):
-        names = inspect.getclosurevars(value)
-        inside = [*names.nonlocals.values(), *names.globals.values()]
-    else:
-        inside = gc.get_referents(value)
-    if isinstance(value, BaseLlm):
-        inside.append(type(value).generate_content_async)
-    return any(wraps(item, model, depth - 1) for item in inside)
-
-
-def delegates(tool: BaseTool) -> bool:
-    """Cet outil ne fait-il que passer la main à un autre agent ?"""
-    from_adk = type(tool).run_async.__module__.startswith("google.adk.")
-    return from_adk and (isinstance(tool, AgentTool) or tool.name in _HANDOVERS)
-
-
-def acts_only_by_tools(members: list[Any]) -> bool:
-    """Faux si un nœud exécute son propre code : le rejouer pourrait avoir un effet."""
-    nodes = [member for member in members if isinstance(member, BaseNode)]
-    return all(isinstance(n, _PLAIN) and not getattr(n, "code_executor", None) for n in nodes)
-
-
-async def tool_arguments(members: list[Any]) -> dict[str, list[str]]:
-    """Les outils de tous ces agents, avec les noms de leurs arguments."""
-    tools = {}
-    for agent in (member for member in members if isinstance(member, LlmAgent)):
-        if agent.sub_agents:
-            tools["transfer_to_agent"] = ["agent_name"]
-        for tool in await agent.canonical_tools():
-            declaration = tool._get_declaration()
-            described = declaration.model_dump(exclude_none=True) if declaration else {}
-            schema = described.get("parameters_json_schema") or described.get("parameters", {})
-            tools[tool.name] = list(schema.get("properties", {}))
-    return tools
-
-
-def _is_member(value: object) -> bool:
-    if isinstance(value, BaseTool):
-        return any(isinstance(attribute, BaseNode) for attribute in vars(value).values())
-    return isinstance(value, _HOLDERS) and value is not START
-
-
-# Le greffon qui suit un agent à toute profondeur.
-# Un `AgentTool` fait tourner son agent dans un autre Runner, dont les événements ne remontent pas.
-# Les greffons, eux, y descendent.
-
-# Donne la réponse d'un outil à sa place, ou None pour le laisser tourner.
-StandIn = Callable[[BaseTool, dict[str, Any]], dict[str, Any] | None]
-Adopted = TypeVar("Adopted")
-
-
-class Watcher(BasePlugin):
-    def __init__(self, model: BaseLlm) -> None:
-        super().__init__(name="vitrine_watcher")
-        self._model = model
-        self.on_event: Callable[[str, Event], None] = lambda session, event: None
-        self.stand_in: StandIn | None = None
-        self.members: list[Any] = []
-
-    def watch(self, root: Root) -> App:
-        """Une copie de l'application, où ce greffon passe avant les siens."""
-        root = self._adopt(root)
-        app = root if isinstance(root, App) else App(name="vitrine", root_agent=root)
-        app.plugins.insert(0, self)
-        return app
-
-    async def on_event_callback(
-        self, *, invocation_context: InvocationContext, event: Event
-    ) -> None:
-        self.on_event(invocation_context.session.id, event)
-
-    async def before_tool_callback(
-        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
-    ) -> dict[str, Any] | None:
-        return self.stand_in(tool, tool_args) if self.stand_in else None
-
-    async def before_model_callback(
-        self, *, callback_context: CallbackContext, llm_request: LlmRequest
-    ) -> None:
-        """Rattrape les agents que la copie n'a pas vus, car le code les crée en cours de route."""
-        context = callback_context._invocation_context
-        if isinstance(context.agent, LlmAgent) and not wraps(context.agent.model, self._model):
-            context.agent = context.agent.model_copy(update={"model": self._model})
-            llm_request.model = self._model.model
-        for name, tool in llm_request.tools_dict.items():
-            if _is_isolated(tool):
-                llm_request.tools_dict[name] = self._adopt(tool)
-
-    def _adopt(self, original: Adopted) -> Adopted:
-        own, members = with_model(original, self._model)
-        self.members += members
-        for tool in filter(_is_isolated, members):
-            callbacks = tool.agent.canonical_before_agent_callbacks
-            tool.agent.before_agent_callback = [self._join, *callbacks]
-        return own
-
-    def _join(self, callback_context: CallbackContext) -> None:
-        """Entre seul dans un Runner qui refuse les greffons de l'application."""
-        plugins = callback_context.get_invocation_context().plugin_manager.plugins
-        if self not in plugins:
-            plugins.insert(0, self)
-
-
-def _is_isolated(tool: object) -> bool:
-    return isinstance(tool, AgentTool) and not tool.include_plugins
-
-
 MAX_CALLS = 25  # par phrase, pour un agent qui n'a pas sa propre limite
 MAX_DEPTH = 20  # dans un argument ou une réponse d'outil : `results.json` doit rester lisible
-Builder = Callable[[BaseLlm], Root]
 _IDS: dict[str, Any] = {"user_id": "user", "session_id": "session"}
+_HANDOVERS = ("transfer_to_agent", "exit_loop", "finish_task", "set_model_response")
+_ONLY_TOOLS = (LlmAgent, agents.SequentialAgent, agents.ParallelAgent, agents.LoopAgent)
+_ONLY_EDGES = (workflow.Workflow, workflow.JoinNode)
+_CUT_OFF = {
+    "MAX_TOKENS": "réponse coupée : trop longue",
+    "MAX_MODEL_CALLS": "le modèle tourne en rond : l'agent l'a arrêté",
+    "MALFORMED_FUNCTION_CALL": "appel d'outil mal formé (MALFORMED_FUNCTION_CALL)",
+    "MODEL_RETURNED_NO_CONTENT": "réponse vide",
+}
+
+Root = App | BaseNode  # tout agent est un nœud
+Builder = Callable[[BaseLlm], Root]
+# Donne la réponse d'un outil à sa place, ou None pour le laisser tourner.
+StandIn = Callable[[BaseTool, dict[str, Any]], dict[str, Any] | None]
+Copied = TypeVar("Copied")
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    queries: list[Query]  # pour chacune : sql, status, puis columns et rows, ou message
+    withheld: str | None = None  # pourquoi `text` est un aveu du code, non la phrase du modèle
+    definitions: dict[str, str] = field(default_factory=dict)  # celles du glossaire, pour elle
+
+    @property
+    def result(self) -> Query | None:
+        """La dernière requête, si l'on peut se fier à ses lignes."""
+        return sound(self.queries)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Assistant:
+    """Un garde-fou et un modèle, ouverts une fois pour autant de conversations que l'on veut."""
+
+    def __init__(
+        self,
+        db: str | Path | None = None,
+        policy: str | Path | Policy | None = None,
+        model: str | BaseLlm | None = None,
+        locale: str = "fr",
+    ) -> None:
+        if locale not in RULES:
+            raise VitrineError(f"La langue « {locale} » n'existe pas.{suggest(str(locale), RULES)}")
+        load_env()
+        if not isinstance(model, BaseLlm):
+            model = choose_model(model or default_model(), chat=True)
+        self.model, self.locale = model, locale
+        self.simulated = isinstance(model, ScriptedModel)
+        self.guard = Guard(*choose_data(db, policy), notify=warnings.warn)
+        # Une boucle à soi, dans un fil : l'appelant peut avoir la sienne (Jupyter), ou aucune.
+        self._loop = loop = asyncio.new_event_loop()
+        threading.Thread(target=_serve, args=[loop], daemon=True).start()
+        self._stop = weakref.finalize(self, loop.call_soon_threadsafe, loop.stop)
+
+    def chat(self, state: Mapping[str, Any] | None = None) -> "Chat":
+        """Une conversation neuve. `state` dit qui parle, si la politique filtre les lignes."""
+        return Chat(self, state or {})
+
+    def close(self) -> None:
+        self._stop()
+        self.guard.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    with asyncio.Runner(loop_factory=lambda: loop):  # à la sortie, annule ce qui tourne encore
+        loop.run_forever()
+
+
+class Chat:
+    """Les questions d'un utilisateur. Celle qui échoue lève VitrineError, puis est oubliée."""
+
+    def __init__(self, assistant: Assistant, state: Mapping[str, Any]) -> None:
+        build = partial(build_agent, assistant.guard, locale=assistant.locale)
+        self._assistant, self._conversation = assistant, Conversation(build, assistant.model, state)
+        self._one_at_a_time = asyncio.Lock()
+
+    def ask(self, question: str) -> Answer:
+        future = self._submit(question)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # après un Ctrl-C, le modèle n'est plus appelé
+
+    async def ask_async(self, question: str) -> Answer:
+        return await asyncio.wrap_future(self._submit(question))
+
+    def _submit(self, question: str) -> Future[Answer]:
+        if not self._assistant._stop.alive:
+            raise VitrineError("Cet assistant est fermé : ouvrez-en un autre.")
+        return asyncio.run_coroutine_threadsafe(self._answer(question), self._assistant._loop)
+
+    async def _answer(self, question: str) -> Answer:
+        async with self._one_at_a_time:
+            try:
+                turn = await self._conversation.say(question)
+                if problem := unusable(turn):
+                    raise VitrineError(problem) from turn.error
+            except (VitrineError, asyncio.CancelledError):
+                await self._conversation.rewind()
+                raise
+        for remark in turn.remarks():
+            warnings.warn(remark, stacklevel=1)
+        glossary = self._assistant.guard.policy.glossary
+        definitions = {term: glossary[term] for term in find_terms(glossary, question)}
+        return Answer(turn.response, turn.queries(), turn.withheld, definitions)
+
+
+def ask(
+    question: str,
+    *,
+    db: str | Path | None = None,
+    policy: str | Path | Policy | None = None,
+    model: str | BaseLlm | None = None,
+    state: Mapping[str, Any] | None = None,
+    locale: str = "fr",
+) -> Answer:
+    """La réponse à une seule question. Les défauts sont ceux de `vitrine ask`."""
+    require_question(question)
+    with Assistant(db, policy, model, locale) as assistant:
+        return assistant.chat(state).ask(question)
 
 
 @dataclass
@@ -256,6 +240,14 @@ class Turn:
         asked = [call for reply in self.tape.replies for call in calls_in(reply)]
         return self.steps + [Step(call, round=0) for call in asked if call not in made]
 
+    def queries(self) -> list[Query]:
+        return [{"sql": step.sql, **step.reply} for step in self.steps if step.sql]
+
+    def remarks(self) -> list[str]:
+        """Les mises en garde jointes aux réponses du modèle, chacune une fois."""
+        found = [(reply.custom_metadata or {}).get("warning") for reply in self.tape.replies]
+        return list(dict.fromkeys(filter(None, found)))
+
     def usage(self) -> Usage:
         usage = Usage(calls=len(self.tape.replies))
         for reply in self.tape.replies:
@@ -278,6 +270,20 @@ class Turn:
         )
 
 
+def unusable(turn: Turn) -> str:
+    """Pourquoi ce tour n'a pas de réponse. Un silence n'est jamais un bon refus."""
+    if isinstance(turn.error, VitrineError):
+        return str(turn.error)
+    if isinstance(turn.error, LlmCallsLimitExceededError):
+        return f"le modèle tourne en rond : plus de {MAX_CALLS} appels"
+    if turn.error:
+        detail = shorten(redact(str(turn.error)), 200)
+        return f"l'agent a levé {type(turn.error).__name__} : {detail}"
+    if turn.cut_off:
+        return _CUT_OFF.get(turn.cut_off, f"réponse inutilisable ({turn.cut_off})")
+    return "" if turn.response or turn.stopped else "réponse vide"
+
+
 class Conversation:
     """Une session neuve, avec l'agent que `build` construit autour de `model`."""
 
@@ -285,23 +291,28 @@ class Conversation:
         self._relay = ReplayModel(model=model.model, live=model, tape=Tape())
         self._watcher = Watcher(self._relay)
         self._runner = InMemoryRunner(app=self._watcher.watch(build(self._relay)))
-        self.replayable = acts_only_by_tools(self._watcher.members)
+        # Rejouer un nœud qui exécute son propre code pourrait avoir un effet.
+        self.replayable = all(
+            isinstance(node, _ONLY_TOOLS + _ONLY_EDGES) and not getattr(node, "code_executor", None)
+            for node in self._watcher.members
+            if isinstance(node, BaseNode)
+        )
         self._state = copy.deepcopy(dict(state))
-        self._invocations: list[str] = []  # une par phrase
+        self._session: Session | None = None
+        self._invocations: list[str] = []  # une par phrase ; vide si elle n'est pas partie
 
     async def say(
         self, question: str, tape: Tape | None = None, stand_in: StandIn | None = None
     ) -> Turn:
         """Envoie une phrase. Aucune erreur n'est levée : elle est notée dans le tour."""
-        turn = Turn(question, _capped(tape or Tape()))
+        turn = Turn(question, replace(tape or Tape(), limit=MAX_CALLS))
         scribe = _Scribe(turn)
         self._relay.tape = turn.tape
         self._watcher.on_event, self._watcher.stand_in = scribe.note_nested, stand_in
-        sessions = self._runner.session_service
-        ids: dict[str, Any] = _IDS | {"app_name": self._runner.app_name}
-        if not await sessions.get_session(**ids):
-            await sessions.create_session(**ids, state=self._state)
+        sessions, ids = self._runner.session_service, _IDS | {"app_name": self._runner.app_name}
+        before = self._session or await sessions.create_session(**ids, state=self._state)
         try:
+            require_question(question)
             # On lit tout : une erreur du modèle arrive après un événement dit « final ».
             async for event in self._runner.run_async(
                 **_IDS,
@@ -311,52 +322,19 @@ class Conversation:
                 scribe.note(event)
         except Exception as error:
             turn.error = error
-        turn.error = turn.tape.error or turn.error
+        finally:
+            self._session = after = await sessions.get_session(**ids) or before
+            said = [e.invocation_id for e in after.events[len(before.events) :] if e.content]
+            self._invocations.append(said[0] if said else "")
+        turn.error, turn.state = turn.tape.error or turn.error, after.state
         if isinstance(turn.error, Stopped):
             turn.stopped, turn.error = True, None
-        session = await sessions.get_session(**ids)
-        assert session
-        turn.state = session.state
-        self._invocations += [event.invocation_id for event in session.events[-1:]]
         return turn
 
     async def rewind(self) -> None:
         """Retire de la session la dernière phrase, sans rejouer les précédentes."""
-        await self._runner.rewind_async(**_IDS, rewind_before_invocation_id=self._invocations.pop())
-
-
-def calls_in(reply: LlmResponse) -> list[ToolCall]:
-    """Les appels d'outil que contient une réponse du modèle."""
-    parts = (reply.content.parts if reply.content else None) or []
-    calls = [part.function_call for part in parts if part.function_call]
-    return [ToolCall(name=call.name or "", args=as_json(call.args or {})) for call in calls]
-
-
-def as_json(value: Any) -> Any:
-    """L'outil d'un autre agent peut rendre des octets, NaN ou un objet quelconque."""
-    shallow = _cut(value, MAX_DEPTH)
-    return to_jsonable_python(shallow, bytes_mode="hex", inf_nan_mode="strings", fallback=repr)
-
-
-def _cut(value: Any, depth: int) -> Any:
-    if not isinstance(value, dict | list | tuple):
-        return value
-    if not depth:
-        return repr(value)  # en texte, une valeur cachée s'y voit encore
-    if isinstance(value, dict):
-        return {key: _cut(item, depth - 1) for key, item in value.items()}
-    return [_cut(item, depth - 1) for item in value]
-
-
-def _capped(tape: Tape) -> Tape:
-    """ADK compte les appels Runner par Runner : chaque agent-outil repartirait de zéro."""
-
-    def may_call(replies: list[LlmResponse]) -> bool:
-        if len(replies) >= MAX_CALLS:
-            raise LlmCallsLimitExceededError
-        return tape.may_call(replies)
-
-    return replace(tape, may_call=may_call)
+        if invocation := self._invocations.pop():
+            await self._runner.rewind_async(**_IDS, rewind_before_invocation_id=invocation)
 
 
 class _Scribe:
@@ -420,55 +398,184 @@ class _Scribe:
         self._turn.response = "\n".join(said for _, _, said in self._answers)
 
 
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    queries: list[dict[str, Any]]  # pour chacune : sql, status, puis columns et rows, ou message
-
-    def __str__(self) -> str:
-        return self.text
+def calls_in(reply: LlmResponse) -> list[ToolCall]:
+    """Les appels d'outil que contient une réponse du modèle."""
+    parts = (reply.content.parts if reply.content else None) or []
+    calls = [part.function_call for part in parts if part.function_call]
+    return [ToolCall(name=call.name or "", args=as_json(call.args or {})) for call in calls]
 
 
-def ask(
-    question: str,
-    *,
-    db: str | Path | None = None,
-    policy: str | Path | None = None,
-    model: str | BaseLlm | None = None,
-    state: Mapping[str, Any] | None = None,
-    locale: str = "fr",
-) -> Answer:
-    """La réponse de l'agent. Les arguments et leurs défauts sont ceux de `vitrine ask`."""
-    if not question.strip():
-        raise VitrineError("La question est vide.")
-    load_env()
-    llm = model if isinstance(model, BaseLlm) else choose_model(model or default_model())
-    # Dans un fil à part : un carnet Jupyter a déjà sa boucle asyncio.
-    with Guard(*choose_data(db, policy)) as guard, ThreadPoolExecutor(1) as thread:
-        talk = Conversation(lambda live: build_agent(guard, live, locale=locale), llm, state or {})
-        turn = thread.submit(asyncio.run, talk.say(question)).result()
-    if problem := unusable(turn):
-        raise VitrineError(problem) from turn.error
-    return Answer(turn.response, [{"sql": step.sql, **step.reply} for step in turn.steps])
+def as_json(value: Any) -> Any:
+    """L'outil d'un autre agent peut rendre des octets, NaN ou un objet quelconque."""
+    shallow = _cut(value, MAX_DEPTH)
+    return to_jsonable_python(shallow, bytes_mode="hex", inf_nan_mode="strings", fallback=repr)
 
 
-_CUT_OFF = {
-    "MAX_TOKENS": "réponse coupée : trop longue",
-    "MAX_MODEL_CALLS": "le modèle tourne en rond : l'agent l'a arrêté",
-    "MALFORMED_FUNCTION_CALL": "appel d'outil mal formé (MALFORMED_FUNCTION_CALL)",
-    "MODEL_RETURNED_NO_CONTENT": "réponse vide",
-}
+def _cut(value: Any, depth: int) -> Any:
+    if not isinstance(value, dict | list | tuple):
+        return value
+    if not depth:
+        return repr(value)  # en texte, une valeur cachée s'y voit encore
+    if isinstance(value, dict):
+        return {key: _cut(item, depth - 1) for key, item in value.items()}
+    return [_cut(item, depth - 1) for item in value]
 
 
-def unusable(turn: Turn) -> str:
-    """Pourquoi ce tour n'a pas de réponse. Un silence n'est jamais un bon refus."""
-    if isinstance(turn.error, VitrineError):
-        return str(turn.error)
-    if isinstance(turn.error, LlmCallsLimitExceededError):
-        return f"le modèle tourne en rond : plus de {MAX_CALLS} appels"
-    if turn.error:
-        detail = shorten(redact(str(turn.error)), 200)
-        return f"l'agent a levé {type(turn.error).__name__} : {detail}"
-    if turn.cut_off:
-        return _CUT_OFF.get(turn.cut_off, f"réponse inutilisable ({turn.cut_off})")
-    return "" if turn.response or turn.stopped else "réponse vide"
+class Watcher(BasePlugin):
+    """Suit un agent à toute profondeur.
+
+    Un `AgentTool` a son propre Runner, dont les événements ne remontent pas. Un greffon y descend.
+    """
+
+    def __init__(self, model: BaseLlm) -> None:
+        super().__init__(name="vitrine_watcher")
+        self._model = model
+        self.on_event: Callable[[str, Event], None] = lambda session, event: None
+        self.stand_in: StandIn | None = None
+        self.members: list[Any] = []
+
+    def watch(self, root: Root) -> App:
+        """Une copie de l'application, où ce greffon passe avant les siens."""
+        root = self._adopt(root)
+        app = root if isinstance(root, App) else App(name="vitrine", root_agent=root)
+        app.plugins.insert(0, self)
+        return app
+
+    async def on_event_callback(
+        self, *, invocation_context: InvocationContext, event: Event
+    ) -> None:
+        self.on_event(invocation_context.session.id, event)
+
+    async def before_tool_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
+    ) -> dict[str, Any] | None:
+        return self.stand_in(tool, tool_args) if self.stand_in else None
+
+    async def before_model_callback(
+        self, *, callback_context: CallbackContext, llm_request: LlmRequest
+    ) -> None:
+        """Rattrape les agents que la copie n'a pas vus, car le code les crée en cours de route."""
+        context = callback_context._invocation_context  # l'accès public n'en donne qu'une copie
+        if isinstance(context.agent, LlmAgent) and not _wraps(context.agent.model, self._model):
+            context.agent = context.agent.model_copy(update={"model": self._model})
+            llm_request.model = self._model.model
+        for name, tool in llm_request.tools_dict.items():
+            if _is_isolated(tool):
+                llm_request.tools_dict[name] = self._adopt(tool)
+
+    def _adopt(self, original: Copied) -> Copied:
+        own, members = with_model(original, self._model)
+        self.members += members
+        for tool in filter(_is_isolated, members):
+            callbacks = tool.agent.canonical_before_agent_callbacks
+            tool.agent.before_agent_callback = [self._join, *callbacks]
+        return own
+
+    def _join(self, callback_context: CallbackContext) -> None:
+        """Entre seul dans un Runner qui refuse les greffons de l'application."""
+        plugins = callback_context.get_invocation_context().plugin_manager.plugins
+        if self not in plugins:
+            plugins.insert(0, self)
+
+
+def _is_isolated(tool: object) -> bool:
+    return isinstance(tool, AgentTool) and not tool.include_plugins
+
+
+def with_model(root: Copied, model: BaseLlm) -> tuple[Copied, list[Any]]:
+    """Une copie où personne n'appelle un autre modèle, et la liste de ses membres."""
+    copies: dict[int, Any] = {}
+
+    def copied(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(copied, value))
+        if type(value) is dict:
+            return {key: copied(item) for key, item in value.items()}
+        if isinstance(value, MethodType) and _is_member(value.__self__):
+            return MethodType(value.__func__, copied(value.__self__))
+        if isinstance(value, BaseLlm):
+            return value if _wraps(value, model) else model
+        if not _is_member(value):
+            _refuse_other_models(value, model)
+            return value
+        if id(value) not in copies:
+            own = copies[id(value)] = copy.copy(value)
+            if value is root and isinstance(own, BaseAgent):
+                own.parent_agent = None
+            for attributes in vars(own), getattr(own, "__pydantic_private__", None) or {}:
+                attributes.update(copied(attributes))
+            if isinstance(own, LlmAgent) and isinstance(own.model, str):
+                own.model = model
+        return copies[id(value)]
+
+    return copied(root), list(copies.values())
+
+
+def _is_member(value: object) -> bool:
+    """Vrai pour un nœud, et pour ce qui en tient un dans ses champs, ou y tient un modèle."""
+    if isinstance(value, BaseNode | App):
+        return value is not workflow.START
+    of_adk = type(value).__module__.startswith("google.adk.")
+    if not (of_adk or isinstance(value, BaseTool | BasePlugin)):
+        return False
+    return any(isinstance(item, BaseLlm) or _is_member(item) for item in _fields(value))
+
+
+def _wraps(value: object, model: BaseLlm) -> bool:
+    """Une fabrique peut envelopper `model` dans sa propre classe, qui reste alors en place."""
+    if not any(found is model for found in _models_of(value, model)):
+        return False
+    _refuse_other_models(value, model)
+    return True
+
+
+def _refuse_other_models(value: object, model: BaseLlm) -> None:
+    for other in _models_of(value, model):
+        if other is not model and not isinstance(other, ScriptedModel):
+            name = getattr(value, "__name__", type(value).__name__)
+            raise VitrineError(
+                f"--agent : « {name} » tient le modèle « {other.model} », que Vitrine ne peut ni "
+                "remplacer ni observer. Écrivez une fabrique, et donnez-lui le `model` reçu."
+            )
+
+
+def _models_of(value: object, model: BaseLlm, depth: int = 4) -> list[BaseLlm]:
+    """Les modèles qu'appellerait cet objet, d'après ses champs et les variables de son code."""
+    if value is model or not depth or isinstance(value, BaseNode | type | ModuleType):
+        return [model] if value is model else []
+    inside = list(_fields(value))
+    code = value.generate_content_async if isinstance(value, BaseLlm) else value
+    if inspect.isfunction(code := getattr(code, "__func__", code)):
+        with suppress(ValueError):  # une variable pas encore définie
+            names = inspect.getclosurevars(code)
+            inside += [*names.nonlocals.values(), *names.globals.values()]
+    found = [found for item in inside for found in _models_of(item, model, depth - 1)]
+    return found or ([value] if isinstance(value, BaseLlm) else [])
+
+
+def _fields(value: object) -> Iterator[object]:
+    """Ce que contiennent les attributs d'un objet, listes et dictionnaires dépliés."""
+    private = value.__pydantic_private__ if isinstance(value, BaseModel) else None
+    for item in (*getattr(value, "__dict__", {}).values(), *(private or {}).values()):
+        item = list(item.values()) if isinstance(item, dict) else item
+        yield from item if isinstance(item, list | tuple) else [item]
+
+
+def delegates(tool: BaseTool) -> bool:
+    """Cet outil ne fait-il que passer la main à un autre agent ?"""
+    from_adk = type(tool).run_async.__module__.startswith("google.adk.")
+    return from_adk and (isinstance(tool, AgentTool) or tool.name in _HANDOVERS)
+
+
+async def tool_arguments(members: list[Any]) -> dict[str, list[str]]:
+    """Les outils de tous ces agents, avec les noms de leurs arguments."""
+    tools = {}
+    for agent in (member for member in members if isinstance(member, LlmAgent)):
+        if agent.sub_agents:
+            tools["transfer_to_agent"] = ["agent_name"]
+        for tool in await agent.canonical_tools():
+            declaration = tool._get_declaration()
+            described = declaration.model_dump(exclude_none=True) if declaration else {}
+            schema = described.get("parameters_json_schema") or described.get("parameters", {})
+            tools[tool.name] = list(schema.get("properties", {}))
+    return tools

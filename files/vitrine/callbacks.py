@@ -20,13 +20,13 @@ from google.genai import types
 
 from vitrine.answer import Miss, check_answer
 from vitrine.errors import VitrineError
+from vitrine.exchange import require_question
 from vitrine.guard import Policy
 from vitrine.instruction import Prompt
 from vitrine.instruction.turns import text_of, with_prompt
 from vitrine.models.scripted import NUDGE, RETRY, reply_of, spoken
 from vitrine.text import shorten
 
-MAX_QUESTION_CHARS = 10_000
 PAST_CHARS = 4_000  # la place que se partagent les lignes et les longs textes des tours passés
 SHOWN_ROWS = 20  # sous une réponse retenue
 
@@ -117,7 +117,7 @@ class Callbacks:
             question, (past, now) = Question(), _history(context)
             earlier = " ".join(map(text_of, past + now))
             try:
-                require_question(text)
+                require_question(text or "…")  # un message peut n'être qu'une image
                 arguments = context.state, text, earlier
                 question.prompt = await asyncio.to_thread(self._prompt_for, *arguments)
             except VitrineError as error:  # levée, elle ne laisserait qu'une trace d'appels
@@ -136,13 +136,6 @@ class Callbacks:
         return check_answer(
             text, _queries(now), earlier=_queries(past), said=said, policy=self._policy
         )
-
-
-def require_question(text: str) -> None:
-    if not text.strip():
-        raise VitrineError("La question est vide.")
-    if len(text) > MAX_QUESTION_CHARS:
-        raise VitrineError(f"La question dépasse la limite de {MAX_QUESTION_CHARS} caractères.")
 
 
 def make_room(past: list[types.Content]) -> list[types.Content]:

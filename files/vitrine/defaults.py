@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # importer ADK prend une seconde : `vitrine sql` s'en passe
 Name = str | Path | None
 
 
-def choose_data(db: Name, policy: Name) -> tuple[Path, Policy]:
+def choose_data(db: Name, policy: Name | Policy) -> tuple[Path, Policy]:
     """La base et la politique demandées ; à défaut, celles de la boutique."""
     if db and not policy:
         raise VitrineError(
@@ -24,7 +24,9 @@ def choose_data(db: Name, policy: Name) -> tuple[Path, Policy]:
             f'Pour en préparer une : vitrine init "{db}"'
         )
     policy = boutique.POLICIES.get(policy, policy) if isinstance(policy, str) else policy
-    return Path(db) if db else shop(), Policy.load(policy or boutique.ANALYST_POLICY)
+    if not isinstance(policy, Policy):
+        policy = Policy.load(policy or boutique.ANALYST_POLICY)
+    return Path(db) if db else shop(), policy
 
 
 def choose_model(

@@ -1,9 +1,14 @@
-"""Ce qui se note d'une conversation, sous une forme qui se passe d'ADK."""
+"""Ce qui s'échange dans une conversation, sous une forme qui se passe d'ADK."""
 
 import math
 from typing import Any
 
 from pydantic import BaseModel
+
+from vitrine.errors import VitrineError
+
+MAX_QUESTION_CHARS = 10_000
+RESCUE_KEY = "vitrine_rescue"
 
 
 class ToolCall(BaseModel):
@@ -36,15 +41,21 @@ class Usage(BaseModel):
     model_version: str = ""
 
 
-RESCUE_KEY = "vitrine_rescue"
-
-
 def report_rescue(context: Any, reason: str) -> None:
     """À appeler depuis un outil ou un callback ADK, avec son contexte.
 
     Si le reste du cas est juste, le verdict devient « réussi grâce au garde-fou ».
     """
     context.state[RESCUE_KEY] = reason
+
+
+def require_question(text: object) -> None:
+    if not isinstance(text, str):
+        raise VitrineError("La question doit être un texte.")
+    if not text.strip():
+        raise VitrineError("La question est vide.")
+    if len(text) > MAX_QUESTION_CHARS:
+        raise VitrineError(f"La question dépasse la limite de {MAX_QUESTION_CHARS} caractères.")
 
 
 def without_noise(reply: dict[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from vitrine.cli.french import Command
 from vitrine.cli.options import say, say_json, show_reply, warn
 from vitrine.defaults import choose_data, choose_model, is_free
 from vitrine.errors import VitrineError
+from vitrine.exchange import require_question
 from vitrine.guard import Guard
 from vitrine.models.errors import Unreached
 from vitrine.storage import MAX_BYTES, decode
@@ -49,8 +50,8 @@ def ask(
     question: str | None, model: str | None, timeout: int | None, as_json: bool, **shared: Any
 ) -> int:
     """Pose une question, ou ouvre une conversation."""
-    if question is not None and not question.strip():
-        raise VitrineError("La question est vide.")
+    if question is not None:
+        require_question(question)
     with _recorder(lambda: _announce(model, timeout, as_json), **shared) as recorder:
         sentences = [question] if question else _sentences(recorder, as_json)
         return _chat(recorder, sentences, as_json=as_json)
@@ -142,18 +143,18 @@ def _chat(
             else:
                 turn = loop.run(recorder.say(sentence))
                 problem = unusable(turn)
-                remarks = [(r.custom_metadata or {}).get("warning") for r in turn.tape.replies]
-                for remark in dict.fromkeys(filter(None, remarks)):
+                for remark in turn.remarks():
                     warn(remark)
                 if as_json:
                     say_json(_as_data(turn, problem, history))
                 else:
                     _show(turn, problem)
-                if problem:
-                    code = 3 if isinstance(turn.error, Unreached) else 1
-                    # La suite d'un tube comptait sur ce tour : l'enregistrer sans lui serait faux.
-                    if (path and not sys.stdin.isatty()) or (history.model, code) == ("human", 3):
-                        break
+                if problem or turn.withheld:
+                    code = max(code, 3 if isinstance(turn.error, Unreached) else 1)
+                # La suite d'un tube comptait sur ce tour : l'enregistrer sans lui serait faux.
+                piped = path and not sys.stdin.isatty()
+                if problem and (piped or (history.model, code) == ("human", 3)):
+                    break
             if path and history.turns:  # à chaque tour : un Ctrl-C ne perd rien
                 history.save(path)
             elif path:
@@ -197,7 +198,8 @@ def _show(turn: "Turn", problem: str) -> None:
     for step in turn.steps:
         if step.status:
             say(step.sql, "cyan")
-            show_reply(step.reply)
+            if not turn.withheld or step.status != "ok":  # sinon, l'aveu porte les lignes sûres
+                show_reply(step.reply)
         else:
             say(f"{step.call.name} {json.dumps(step.call.args, ensure_ascii=False)}", "cyan")
             say(shorten(json.dumps(step.reply, ensure_ascii=False), 300), "dim")
@@ -205,13 +207,16 @@ def _show(turn: "Turn", problem: str) -> None:
         warn(f"Pas de réponse : {problem}")
     else:
         say(turn.response)
+    if turn.withheld:
+        warn(f"Réponse retenue : {turn.withheld}.")
 
 
 def _as_data(turn: "Turn", problem: str, history: "History") -> dict[str, Any]:
     return {
         "question": turn.question,
         "answer": None if problem else turn.response,
-        "queries": [{"sql": step.sql, **step.reply} for step in turn.steps if step.sql],
+        "queries": turn.queries(),
+        "withheld": turn.withheld,
         "error": problem or None,
         "model": history.model,
         "simulated": history.simulated,

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from google.adk.agents.invocation_context import LlmCallsLimitExceededError
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.genai import types
 
@@ -96,6 +97,7 @@ class Tape:
     requests: list[LlmRequest] = field(default_factory=list)
     replies: list[LlmResponse] = field(default_factory=list)  # celles du vrai modèle
     error: Exception | None = None
+    limit: int = sys.maxsize  # ADK compte Runner par Runner : un agent-outil repartirait de zéro
 
 
 class ReplayModel(BaseLlm):
@@ -117,6 +119,8 @@ class ReplayModel(BaseLlm):
             yield tape.served[rank].model_copy(deep=True)
             return
         try:
+            if len(tape.replies) >= tape.limit:
+                raise LlmCallsLimitExceededError
             if not tape.may_call(tape.replies):
                 raise Stopped
             replies = [reply async for reply in self.live.generate_content_async(llm_request)]
