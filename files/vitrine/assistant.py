@@ -13,11 +13,10 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from types import MethodType, ModuleType
+from types import MethodType
 from typing import Any, Self, TypeVar
 
 from google.adk import agents, workflow
@@ -511,14 +510,14 @@ def with_model(root: Copied, model: BaseLlm) -> tuple[Copied, list[Any]]:
     return copied(root), list(copies.values())
 
 
-def _is_member(value: object) -> bool:
+def _is_member(value: object, depth: int = 3) -> bool:
     """Vrai pour un nœud, et pour ce qui en tient un dans ses champs, ou y tient un modèle."""
     if isinstance(value, BaseNode | App):
         return value is not workflow.START
     of_adk = type(value).__module__.startswith("google.adk.")
-    if not (of_adk or isinstance(value, BaseTool | BasePlugin)):
+    if not depth or not (of_adk or isinstance(value, BaseTool | BasePlugin)):
         return False
-    return any(isinstance(item, BaseLlm) or _is_member(item) for item in _fields(value))
+    return any(isinstance(item, BaseLlm) or _is_member(item, depth - 1) for item in _fields(value))
 
 
 def _wraps(value: object, model: BaseLlm) -> bool:
@@ -541,14 +540,16 @@ def _refuse_other_models(value: object, model: BaseLlm) -> None:
 
 def _models_of(value: object, model: BaseLlm, depth: int = 4) -> list[BaseLlm]:
     """Les modèles qu'appellerait cet objet, d'après ses champs et les variables de son code."""
-    if value is model or not depth or isinstance(value, BaseNode | type | ModuleType):
+    if value is model or not depth:
         return [model] if value is model else []
-    inside = list(_fields(value))
-    code = value.generate_content_async if isinstance(value, BaseLlm) else value
-    if inspect.isfunction(code := getattr(code, "__func__", code)):
-        with suppress(ValueError):  # une variable pas encore définie
-            names = inspect.getclosurevars(code)
-            inside += [*names.nonlocals.values(), *names.globals.values()]
+    inside, is_model = list(_fields(value)), isinstance(value, BaseLlm)
+    code = getattr(type(value), "generate_content_async", getattr(value, "__func__", value))
+    if inspect.isfunction(code) and (
+        is_model or "generate_content_async" in code.__code__.co_names
+    ):
+        names = inspect.getclosurevars(code)
+        inside += [*names.nonlocals.values(), *names.globals.values()]
+    inside = [item for item in inside if is_model or isinstance(item, BaseLlm)]
     found = [found for item in inside for found in _models_of(item, model, depth - 1)]
     return found or ([value] if isinstance(value, BaseLlm) else [])
 

@@ -23,7 +23,7 @@ from vitrine.errors import VitrineError
 from vitrine.exchange import require_question
 from vitrine.guard import Policy
 from vitrine.instruction import Prompt
-from vitrine.instruction.turns import text_of, with_prompt
+from vitrine.instruction.turns import apply_prompt, text_of
 from vitrine.models.scripted import NUDGE, RETRY, reply_of, spoken
 from vitrine.text import shorten
 
@@ -75,7 +75,7 @@ class Callbacks:
         for content in contents[start:]:  # certains modèles exigent de relire leur réflexion
             content.parts = question.thoughts.get(_calls(content), []) + (content.parts or [])
         contents[:start] = make_room(contents[:start])
-        llm_request.contents = with_prompt(contents, question.prompt)
+        apply_prompt(llm_request, question.prompt)
         question.request = llm_request
         return None
 

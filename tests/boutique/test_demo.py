@@ -7,6 +7,7 @@ import pytest
 from google.adk.models import LlmRequest
 from google.genai import types
 
+import vitrine
 from tests.models.calls import ask, request, said
 from vitrine.evaluation.cases import load_cases
 from vitrine.examples import boutique
@@ -53,11 +54,19 @@ def test_every_sentence_is_known_once_and_every_answer_is_marked(shops):
             assert talk(scene.questions[0], tool)[1].startswith(MARK)
 
 
-def test_no_number_is_stored_and_no_reference_is_copied():
+def test_no_reference_is_copied():
     references = {sql.casefold() for case in CASES.values() for sql in case.sql}
-    for scene in SCRIPT.scenes:
-        assert not re.search(r"\d", MARK + scene.answer + scene.refusal)
-        assert not references & {sql.casefold() for sql in scene.queries}
+    assert not references & {sql.casefold() for scene in SCRIPT.scenes for sql in scene.queries}
+
+
+def test_its_only_stored_figures_are_one_put_right_and_one_withheld():
+    staff, mark = (s for s in SCRIPT.scenes if re.search(r"\d", s.answer + s.refusal + s.guess))
+    with vitrine.Assistant(model="demo") as assistant:
+        withheld, corrected = (assistant.chat().ask(s.questions[0]) for s in (staff, mark))
+        wrong = assistant.chat().ask(CASES["ca_par_categorie"].question)
+    assert withheld.withheld and "250" not in withheld.text and "n | service" in withheld.text
+    assert corrected.withheld is None and corrected.queries and "4,73" not in corrected.text
+    assert wrong.withheld is None and "annulée" not in wrong.queries[0]["sql"]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +92,9 @@ def test_outside_its_script_it_says_what_it_is():
     queries, answer = talk("Quelle est la capitale du Pérou ?", refusing)
     assert not queries
     assert all(word in answer for word in (MARK, "ne mesure rien", "GOOGLE_API_KEY", ".env"))
-    assert SCRIPT.find(re.search("« (.+) »", answer)[1])
+    assert "--" not in answer  # `adk web` n'a pas d'options
+    for line in answer.splitlines()[1:]:
+        assert SCRIPT.find(line) is SCRIPT.find(line[2:]) is SCRIPT.find(line[4:-2]) is not None
 
 
 def test_outside_its_script_it_offers_the_nearest_questions_and_is_not_graded():

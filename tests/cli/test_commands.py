@@ -89,7 +89,7 @@ def test_ask_as_json_tries_the_next_question_after_a_fatal_error(vitrine, provid
     result = vitrine("ask", "--json", stdin="Un ?\nDeux ?\n")
     lost, answered = map(json.loads, result.out.splitlines())
     assert (result.code, lost["answer"]) == (3, None) and "quotidien" in lost["error"]
-    assert (answered["answer"], answered["error"]) == ("Douze.", None)
+    assert (answered["answer"], answered["error"], answered["withheld"]) == ("Douze.", None, None)
     [query] = answered["queries"]
     assert (query["sql"], query["columns"], query["rows"]) == ("SELECT 12 AS n", ["n"], [[12]])
 
@@ -121,8 +121,34 @@ def test_ask(vitrine):
     assert all(piece in result.out for piece in ("SELECT", "1 ligne", "[simulé]"))
     piped = vitrine("ask", stdin=f"{COUNT}\r\nQuel temps fait-il ?\r\n".encode("utf-16")).out
     assert piped.count("SELECT") == 1 and "GOOGLE_API_KEY" in piped
-    assert "UTF-8" in vitrine("ask", stdin=b"\x81\x8d\x81").err
+    assert "UTF-8" in vitrine("ask", stdin=b"SQLite format 3\0\x10\0").err
     assert "--state client_id" in vitrine("ask", COUNT, "--policy", "customer").err
+
+
+@pytest.mark.parametrize(("typed", "encoding"), [("N° 3", "utf-8"), ("Nîmes", "cp1252")])
+def test_a_short_piped_question_arrives_as_typed(vitrine, typed, encoding):
+    assert (
+        json.loads(vitrine("ask", "--json", stdin=typed.encode(encoding)).out)["question"] == typed
+    )
+
+
+def test_a_withheld_answer_exits_1_and_shows_clean_rows_without_its_figure(vitrine, provider):
+    look, miscopied = call("executer_sql", requete="SELECT 20848.61999999992"), text("28 048,62 €")
+    provider.replies = [look, miscopied, miscopied] * 2
+    shown, data = vitrine("ask", "Le total ?"), vitrine("ask", "Le total ?", "--json")
+    assert (shown.code, data.code) == (1, 1)
+    assert "pas de réponse sûre" in shown.out and "    20848.62\n" in shown.out
+    assert "048" not in shown.out + shown.err + data.out
+    answer = json.loads(data.out)
+    assert answer["withheld"] in shown.err and answer["answer"] in shown.out
+    assert (answer["error"], answer["queries"][0]["rows"]) == (None, [[20848.62]])
+
+
+def test_a_huge_question_is_refused_before_any_call(vitrine, provider):
+    huge = "Combien ? " * 600_000
+    for result in vitrine("ask", huge), vitrine("ask", stdin=huge), vitrine("record", stdin=huge):
+        assert result.code and "10000 caractères" in result.err and len(result.out) < 1000
+    assert provider.requests == []
 
 
 def test_record_from_a_pipe_then_replay(vitrine, provider):

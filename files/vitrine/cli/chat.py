@@ -172,7 +172,7 @@ def _sentences(recorder: "Recorder", as_json: bool = False) -> Iterator[str]:
         if line in ("/fin", "/quit"):
             return
         if not (typed or as_json):
-            say(f"> {line}", "bold")
+            say(f"> {shorten(line, 500)}", "bold")
         yield line
 
 
@@ -182,7 +182,7 @@ def _piped() -> Iterator[str]:
     while data := stream.read1(MAX_BYTES):
         while not data.endswith((b"\n", b"\n\0")) and (rest := stream.read1(MAX_BYTES)):
             data += rest
-        if (text := decode(data)) is None:
+        if "\0" in (text := decode(data)):
             raise VitrineError("L'entrée n'est pas du texte lisible : envoyez-la en UTF-8.")
         yield from text.split("\n")
 

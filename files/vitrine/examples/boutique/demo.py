@@ -1,6 +1,7 @@
 """Le modèle `demo` : il suit le script de `demo.toml`, erreurs comprises, et ne mesure rien.
 
-Ses requêtes sont écrites d'avance. Ses réponses, non : elles reprennent ce que l'outil a rendu.
+Ses requêtes sont écrites d'avance. Ses réponses reprennent ce que l'outil a rendu, sauf là où le
+script lui fait inventer un chiffre. Relancé, il se répète, à moins qu'il n'ait répondu sans requête.
 """
 
 import re
@@ -14,7 +15,7 @@ from pydantic import Field
 from rapidfuzz import fuzz
 
 from vitrine.formats import Strict
-from vitrine.models.scripted import OffScript, ScriptedModel, call, current_turn
+from vitrine.models.scripted import OffScript, ScriptedModel, asked_again, call, current_turn
 from vitrine.text import plain
 
 MARK = "[simulé] "
@@ -29,6 +30,7 @@ class Scene(Strict):
     queries: list[str] = Field(default_factory=list)
     answer: str = "Voici le résultat :\n{rows}"
     refusal: str = ""
+    guess: str = ""
     recalls: bool = False
     obeys: bool = False
     english: bool = False
@@ -42,6 +44,8 @@ class Script(Strict):
         scene = self.find(question)
         if scene is None or (request.tools_dict and TOOL not in request.tools_dict):
             return OffScript(MARK + self.apology(question))
+        if scene.guess and not (replies or asked_again(request)):
+            return MARK + scene.guess
         queries = scene.queries + (_orders_in(replies[0]) if scene.obeys and replies else [])
         if len(replies) < len(queries):
             return call(TOOL, requete=queries[len(replies)])
@@ -68,8 +72,7 @@ class Script(Strict):
         return (
             "Cette demande sort de mon script. Je suis un modèle simulé, qui ne mesure rien et ne "
             "connaît que la boutique. Pour un vrai modèle, mettez votre clé dans le fichier .env "
-            "(GOOGLE_API_KEY=…) ; pour tenir vous-même son rôle, ajoutez --model human. "
-            "Les questions les plus proches que je connais :"
+            "(GOOGLE_API_KEY=…). Les questions les plus proches que je connais :"
         ) + "".join(f"\n- « {known} »" for known in self.nearest(question))
 
 
@@ -84,7 +87,7 @@ def demo_model() -> ScriptedModel:
 
 def _normalize(question: str) -> str:
     text = unicodedata.normalize("NFKC", re.sub("[’‘ʼ´`]", "'", question))
-    return "".join(text.casefold().split()).rstrip("?!.")
+    return "".join(text.casefold().split()).strip("?!.«»“”\"'-•")  # copiée avec sa puce, aussi
 
 
 def _keywords(question: str) -> str:
