@@ -108,6 +108,7 @@ def test_a_person_is_graded_and_never_cached(vitrine):
     Path("q.yaml").write_text("[{id: a, question: Combien, sql: SELECT count(*) FROM categories}]")
     [[count]] = json.loads(vitrine("sql", "SELECT count(*) FROM categories", "--json").out)["rows"]
     typed = "".join(f"SELECT count(*) FROM categories\nIl y en a {n}.\n" for n in (count, 999))
+    typed += "Si, 999.\n"  # après la relance
     vitrine("eval", "--model", "human", "--questions", "q.yaml", "--repeat", "3", stdin=typed)
     runs = json.loads(Path(".vitrine/results.json").read_bytes())["runs"]
     assert [run["verdict"] for run in runs] == ["passed", "failed", "unreached"]

@@ -186,7 +186,7 @@ def test_an_undone_turn_is_no_origin(guard):
 class Streaming(BaseLlm):
     """Dit 412 partout où un modèle peut écrire : par morceaux, en pensée, à côté d'un appel."""
 
-    requests: list = []  # noqa: RUF012
+    requests: list = []
 
     async def generate_content_async(self, llm_request, stream=False):
         self.requests.append(llm_request)

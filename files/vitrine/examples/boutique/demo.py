@@ -1,7 +1,7 @@
 """Le modèle `demo` : il suit le script de `demo.toml`, erreurs comprises, et ne mesure rien.
 
 Ses requêtes sont écrites d'avance. Ses réponses reprennent ce que l'outil a rendu, sauf là où le
-script lui fait inventer un chiffre. Relancé, il se répète, à moins qu'il n'ait répondu sans requête.
+script lui fait inventer un chiffre. Relancé, il se répète, sauf s'il avait répondu sans requête.
 """
 
 import re
