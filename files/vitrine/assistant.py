@@ -14,7 +14,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from types import MethodType
 from typing import Any, Self, TypeVar
@@ -98,9 +97,9 @@ class Assistant:
         load_env()
         if not isinstance(model, BaseLlm):
             model = choose_model(model or default_model(), chat=True)
-        self.model, self.locale = model, locale
-        self.simulated = isinstance(model, ScriptedModel)
+        self.model, self.simulated = model, isinstance(model, ScriptedModel)
         self.guard = Guard(*choose_data(db, policy), notify=warnings.warn)
+        self._agent = build_agent(self.guard, model, locale=locale)
         # Une boucle à soi, dans un fil : l'appelant peut avoir la sienne (Jupyter), ou aucune.
         self._loop = loop = asyncio.new_event_loop()
         threading.Thread(target=_serve, args=[loop], daemon=True).start()
@@ -130,8 +129,8 @@ class Chat:
     """Les questions d'un utilisateur. Celle qui échoue lève VitrineError, puis est oubliée."""
 
     def __init__(self, assistant: Assistant, state: Mapping[str, Any]) -> None:
-        build = partial(build_agent, assistant.guard, locale=assistant.locale)
-        self._assistant, self._conversation = assistant, Conversation(build, assistant.model, state)
+        self._assistant = assistant
+        self._conversation = Conversation(lambda _: assistant._agent, assistant.model, state)
         self._one_at_a_time = asyncio.Lock()
 
     def ask(self, question: str) -> Answer:

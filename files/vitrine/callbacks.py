@@ -248,5 +248,5 @@ def _queries(contents: list[types.Content]) -> list[Query]:
             waiting[call.id].append(str((call.args or {}).get("requete", "")))
         elif (result := part.function_response) and waiting[result.id]:
             reply = result.response or {}
-            queries.append({"sql": waiting[result.id].pop(0), "status": "error", **reply})
+            queries.append({"sql": waiting[result.id].pop(0), **reply})
     return queries

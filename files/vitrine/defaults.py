@@ -61,7 +61,7 @@ def is_free(name: str) -> bool:
 
 def _demo() -> "BaseLlm":
     from vitrine.examples.boutique.demo import demo_model
-    from vitrine.examples.support.demo import script as support
+    from vitrine.examples.support import script as support
 
     model = demo_model()
     sales = model.script

@@ -101,7 +101,7 @@ def test_the_hints_go_with_the_question_and_the_instruction_does_not_vary(guard)
     [
         ("SELECT sum(prix) FROM commandes", [query("SELECT 1"), "Un."], 2, "Un."),
         ("SELECT count(*) FROM commandes WHERE o.id = 1", [query("SELECT ("), "Non."], 2, "Non."),
-        ("SELECT id FROM clients WHERE ville = 'nimes'", ["Toujours pas."], 1, "Je renonce."),
+        ("SELECT id FROM", ["Toujours pas."], 1, "Je renonce."),
         ("SELECT year(date_commande) FROM commandes", [VitrineError("quota")], 1, ""),
         ("SELECT email FROM clients", [], 1, "Je renonce."),
         ("DELETE FROM avis", [], 1, "Je renonce."),
