@@ -148,7 +148,7 @@ def _plain(text: str) -> str:
 
 def build_recruiter(job: Job, guard: Guard, hide: Record | None, model: BaseLlm) -> LlmAgent:
     """Avec `hide`, le modèle n'est pas appelé si une réponse d'outil contient son identité."""
-    agent = build_agent(guard, model, rules=rules(job))
+    agent = build_agent(guard, model, rules=rules(job), check=False)  # un niveau est un avis
 
     def stop_on_identity(
         callback_context: CallbackContext, llm_request: LlmRequest
