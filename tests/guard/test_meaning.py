@@ -134,3 +134,60 @@ def test_computed_table_replaces_a_source_table_for_one_user(guarded):
 def test_guard_says_what_the_policy_reads(guarded, policy, columns):
     reads = guarded(FIRM, policy).policy_reads
     assert {f"{table}.{column}" for table, column in reads if column} == columns
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT service, group_concat(nom) FROM paie GROUP BY service",
+        "SELECT group_concat(nom) FROM main.paie INDEXED BY i WHERE service = 'RH'",
+        "SELECT nom FROM equipe WHERE service = 'RH' LIMIT 1",
+        "SELECT group_concat(rowid || nom) FROM paie WHERE service = 'RH'",
+    ],
+)
+def test_no_hidden_index_orders_a_computation(guarded, sql):
+    def result(first, second):
+        script = f"""CREATE TABLE paie (nom, service, salaire);
+            CREATE INDEX i ON paie (service, salaire, nom);
+            CREATE VIEW equipe AS SELECT nom, service FROM main.paie;
+            INSERT INTO paie VALUES ('Ali', 'RH', {first}), ('Zoé', 'RH', {second})"""
+        return rows(guarded(script, computed(sql)), "SELECT * FROM t")
+
+    assert result(10, 20) == result(20, 10) != []
+
+
+def test_computed_table_compares_and_counts_like_its_source(guarded):
+    guard = guarded(
+        """CREATE TABLE s (ville TEXT COLLATE NOCASE, code COLLATE RTRIM, n, x);
+        INSERT INTO s VALUES ('Lyon', 'a', 9007199254740993, 1), ('LYON', 'A', 0.5, 0.5)""",
+        'read = "stored"\n' + computed("SELECT * FROM s"),
+    )
+    assert rows(guard, "SELECT sum(ville = 'Lyon'), sum(code = 'a ') FROM t") == [[2, 1]]
+    assert rows(guard, "SELECT max(n), typeof(max(x)) FROM t") == [[9007199254740993, "real"]]
+
+
+@pytest.mark.parametrize(
+    ("sql", "named"),
+    [
+        ("SELECT service, avg(brut) FROM paie GROUP BY 1", "« RH » (2 lignes), « SI » (1 ligne)"),
+        ("WITH p AS (SELECT * FROM paie) SELECT * FROM (SELECT max(brut) FROM p)", "(3 lignes)"),
+        ("SELECT sum(brut) FROM paie WHERE id < :n", "(1 ligne)"),
+        ("SELECT service, avg(brut) FROM paie GROUP BY 1 HAVING count(*) >= 5", ""),
+        ("SELECT service, count(*), max(id) FROM paie GROUP BY 1", ""),
+    ],
+)
+def test_group_under_five_rows_is_named(guarded, sql, named):
+    findings = guarded(FIRM, NAMES + 'where = "TRUE"\n' + computed(sql)).small_groups({"n": 2})
+    assert [named in finding for finding in findings] == [True] * bool(named)
+
+
+@pytest.mark.parametrize("line", ['where = "id = 1"', "today = 2026-01-15", 'notes = "HT"'])
+def test_key_written_below_the_glossary(line):
+    Path("p.toml").write_text(f'{NAMES}[glossary]\nCA = "ventes"\n{line}', "utf-8")
+    with pytest.raises(VitrineError, match=r"est écrit sous \[glossary\]"):
+        Policy.load("p.toml")
+
+
+def test_glossary_may_define_the_word_notes():
+    Path("p.toml").write_text(f'{NAMES}[glossary]\n"notes" = "de 1 à 5"', "utf-8")
+    assert Policy.load("p.toml").glossary == {"notes": "de 1 à 5"}

@@ -46,6 +46,8 @@ def test_policy_loads_as_windows_saves_it(encoding):
         ('[tables.t]\ncolumns = "id, nom"', "liste non vide"),
         ('[tables.t]\ncolumns = "*"\nwhere = " "', "filtre est vide"),
         ('[tables.t]\ncolumns = "*"\nwhere = "id = ?"', ":client_id"),
+        ('[tables.t]\ncolumns = "*"\nread = { a = "nombre" }', "tables.t.read"),
+        ('read = "number"\n[tables.t]\ncolumns = "*"', "attendu 'stored'"),
         ('[tables.t]\ncolumns = "*"\n[tables.T]\ncolumns = "*"', "deux fois"),
     ],
 )
@@ -70,6 +72,7 @@ def test_policy_follows_the_case_rules_of_sqlite():
         ('[tables.clients]\ncolumns = ["non"]', "Vouliez-vous dire « nom »"),
         ('[tables.clients]\ncolumns = ["*"]', 'columns = "*"'),
         ('[tables.clients]\ncolumns = ["domaine"]', "à partir de « email »"),
+        (CLIENTS + 'read = { email = "stored" }', "« clients.email », qui n'est pas en vitrine"),
         (CLIENTS + 'where = "idd = 1"', "Vouliez-vous dire « id »"),
         (CLIENTS + """where = '"non" != 1'""", "Vouliez-vous dire « nom »"),
         (CLIENTS + 'where = "id IN commande"', "Vouliez-vous dire « commandes »"),
@@ -81,7 +84,7 @@ def test_policy_follows_the_case_rules_of_sqlite():
         ('[tables.noms]\ncolumns = "*"', "« clients »"),
         (
             CLIENTS + '[tables.noms]\ncolumns = "*"\nwhere = "numero = 1"',
-            "mettez le filtre sur les tables",
+            "est une vue",
         ),
     ],
 )

@@ -251,3 +251,30 @@ def test_only_a_big_source_announces_its_snapshot(guarded, monkeypatch):
     guard.describe()
     guard.execute("SELECT 1")
     assert len(messages) == 1 and "vitrine" in messages[0]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="un lien symbolique y demande un privilège")
+def test_repointed_link_gives_the_new_rows():
+    link = Path("base.db")
+    link.symlink_to(run_script("a.db", SIMPLE))
+    with Guard(link, Policy.allow_all()) as guard:
+        assert rows(guard, "SELECT x FROM t") == [[1]]
+        link.unlink()
+        link.symlink_to(run_script("b.db", WAL + "CREATE TABLE t AS SELECT 2 AS x"))
+        assert rows(guard, "SELECT x FROM t") == [[2]]
+        with closing(sqlite3.connect("b.db", isolation_level=None)) as writer:
+            writer.execute("UPDATE t SET x = 3")
+            assert rows(guard, "SELECT x FROM t") == [[3]]
+
+
+@pytest.mark.parametrize(
+    "rule", ['columns = ["nom"]', 'columns = "*"\nwhere = "secret"', 'sql = "SELECT * FROM t"']
+)
+def test_join_on_a_renumbered_rowid_is_refused(guarded, rule):
+    guard = guarded(
+        """CREATE TABLE t (nom, secret DEFAULT 1); CREATE TABLE u AS SELECT 3 AS t_id;
+        INSERT INTO t (rowid, nom) VALUES (1, 'Ali'), (3, 'Léa'), (4, 'Zoé')""",
+        f'[tables.u]\ncolumns = "*"\n[tables.t]\n{rule}',
+    )
+    reply = guard.execute("SELECT nom FROM u JOIN t ON t.rowid = u.t_id")
+    assert reply["status"] == "refused" and "rowid" in reply["message"]

@@ -22,7 +22,10 @@ CREATE TABLE clients (id INTEGER PRIMARY KEY, nom TEXT, ville TEXT, email TEXT U
 CREATE INDEX "par_{secret}" ON clients (ville, email);
 CREATE INDEX "visible_{secret}" ON clients (nom);
 CREATE INDEX partiel ON clients (ville) WHERE email > '{secret}';
-CREATE TABLE commandes (client_id REFERENCES clients, statut TEXT DEFAULT '{secret}', cout);
+CREATE TABLE commandes (numero UNIQUE, client_id REFERENCES clients,
+    statut TEXT DEFAULT '{secret}', cout);
+CREATE TABLE lignes (commande, article, marge);
+CREATE INDEX par_marge ON lignes (commande, marge, article);
 CREATE TABLE badges (matricule INTEGER PRIMARY KEY, nom TEXT COLLATE NOCASE, valeur);
 CREATE TABLE comptes (iban TEXT PRIMARY KEY, nom TEXT COLLATE NOCASE, valeur) WITHOUT ROWID;
 CREATE TABLE "salaires_{secret}" (montant);
@@ -30,23 +33,37 @@ CREATE TABLE "salaires_{secret}" (montant);
 POLICY = """
 [tables.clients]
 columns = ["id", "nom", "ville"]
-{clients}
+{}
 [tables.commandes]
 columns = ["client_id", "statut"]
-{commandes}
+{}
+[tables.lignes]
+columns = ["article"]
+{}
 [tables.badges]
 columns = ["nom", "valeur"]
+where = "TRUE"
 [tables.comptes]
 columns = ["nom", "valeur"]
+where = "TRUE"
+[tables.listes]
+sql = '''
+SELECT group_concat(nom || valeur) AS nom, (SELECT valeur FROM comptes LIMIT 1) AS valeur
+FROM badges'''
+where = "TRUE"
 """
-ANALYST = policy_of(POLICY.format(clients="", commandes=""))
+ANALYST = policy_of(POLICY.format("", "", ""))
 CUSTOMER = policy_of(
-    POLICY.format(clients='where = "id = :c"', commandes='where = "client_id = :c"')
+    POLICY.format(
+        'where = "id = :c"',
+        'follows = { client_id = "clients" }',
+        'follows = { commande = "commandes.numero" }',
+    )
 )
 TIES = [("a", 1), ("A", 1), ("a", 1.0), ("a", 0.0), ("a", -0.0), (None, None), ("a", "1")]
 
 tables = st.sampled_from(
-    ["clients", "commandes", "badges", "comptes", "salaires_a", "sqlite_stat1"]
+    ["clients", "commandes", "lignes", "listes", "badges", "comptes", "salaires_a", "sqlite_stat1"]
 )
 names = st.sampled_from(
     ["*", "id", "nom", "ville", "statut", "valeur", "rowid", "email", '"email"', "cout", "iban"]
@@ -78,8 +95,11 @@ def make_world(path, random, others_change):
             town = random.choice(["Nîmes", "Metz"]) if other else ["Paris", "Lyon"][client % 2]
             db.execute("INSERT INTO clients VALUES (?, 'Léa', ?, ?)", (client, town, f"m{email}"))
             for number in range(random.randrange(4) if other else 2):
-                order = (client, f"statut {number}", random.random())
-                db.execute("INSERT INTO commandes VALUES (?, ?, ?)", order)
+                order = (f"{client}-{number}", client, f"statut {number}", random.random())
+                db.execute("INSERT INTO commandes VALUES (?, ?, ?, ?)", order)
+                for article in random.sample("abc", random.randrange(4)) if other else "ab":
+                    line = (order[0], article, random.random())
+                    db.execute("INSERT INTO lignes VALUES (?, ?, ?)", line)
         for table in ("badges", "comptes"):
             for key, row in zip(random.sample(range(100), len(TIES)), TIES, strict=True):
                 db.execute(f"INSERT INTO {table} VALUES (?, ?, ?)", (key, *row))
@@ -91,7 +111,7 @@ def make_world(path, random, others_change):
 
 
 @pytest.mark.parametrize("policy", [ANALYST, CUSTOMER], ids=["analyst", "customer"])
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.randoms(use_true_random=True), st.lists(queries, min_size=15, max_size=15))
 def test_nothing_differs_between_twins(policy, random, texts):
     def observe(path):

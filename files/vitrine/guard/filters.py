@@ -36,23 +36,29 @@ class Filters:
     computed: dict[str, Computed]
     schema: Schema
     _parents: dict[str, list[str]] = field(default_factory=dict)
+    _ancestors: dict[str, str] = field(default_factory=dict)
 
     def condition(self, name: str, children: tuple[str, ...] = ()) -> str:
         """Son `where` et ses `follows`, en une condition à exécuter sur la source."""
         if name in children:
             raise PolicyError(f"follows tourne en rond : {' → '.join([*children, name])}.")
         rule, self._parents[name] = self.rules[name], []
-        # Mal orthographié, "statut" <> 'privé' comparerait deux textes et laisserait tout passer.
         parts = [f"(({strict_names(rule.condition)}\n))"] if rule.condition else []
         for column, target in rule.follows.items():
+            if not children:
+                self._ancestors = {}
             parent, key = self._parent(name, column, target)
-            shown = self.condition(parent, (*children, name)) or "1"
             self._parents[name].append(parent)
-            # Comme pour une clé étrangère, c'est le parent qui dit si 'ab' et 'AB' sont égaux.
-            keys = f"{quote(key)} COLLATE {collation_of(self.source, self._rows(parent), key)}"
-            parts.append(
-                f"{quote(column)} IN (SELECT {keys} FROM {self._rows(parent)} WHERE {shown})"
+            rows, alias = self._rows(parent), quote(f"{parent}.{key} en vitrine")
+            shown = self.condition(parent, (*children, name)) or "1"
+            self._ancestors[alias] = (
+                f"{alias} (k) AS (SELECT {quote(key)} FROM {rows} WHERE {shown})"
             )
+            # Tous les ancêtres dans un seul WITH : SQLite n'emboîte que peu de sous-requêtes.
+            head = "" if children else f"WITH {', '.join(self._ancestors.values())} "
+            # Comme pour une clé étrangère, c'est le parent qui dit si 'ab' et 'AB' sont égaux.
+            collation = collation_of(self.source, rows, key)
+            parts.append(f"{quote(column)} IN ({head}SELECT k COLLATE {collation} FROM {alias})")
         return " AND ".join(parts)
 
     def check_closed(self) -> None:
@@ -62,13 +68,15 @@ class Filters:
         left = [n for n, rule in self.rules.items() if n not in personal and not rule.is_public]
         if not keys or not left:
             return
-        advice, waiting = {}, [*left]
-        for name in left * len(left):  # une table à qui l'on conseille un filtre peut être suivie
-            if name in waiting and (line := self._filter_for(name, personal, keys)):
-                advice[name] = line
-                personal.add(name)
-                waiting.remove(name)
-        blocks = (f"{_header(name)}\n{advice.get(name) or self._public(name)}" for name in left)
+        advice: dict[str, str] = {}
+        # Une table à qui l'on conseille un filtre peut être suivie à son tour.
+        while new := {
+            name: line
+            for name in left
+            if name not in advice and (line := self._filter_for(name, {*personal, *advice}, keys))
+        }:
+            advice |= new
+        blocks = (f"[tables.{_key(n)}]\n{advice.get(n) or self._public(n)}" for n in left)
         raise PolicyError(
             f"les lignes dépendent de l'utilisateur (:{', :'.join(keys)}), mais pas celles de "
             f"{', '.join(f'« {name} »' for name in left)} : chacun y lirait celles des autres.\n"
@@ -82,9 +90,8 @@ class Filters:
         """Un avertissement par table qui montre les enfants de lignes qu'un filtre fixe écarte."""
         filtered = {name for name, rule in self.rules.items() if rule.condition or rule.follows}
         for name, rule in self.rules.items():
-            if not (rule.where or rule.follows or rule.sql) and (
-                line := self._link(name, filtered)
-            ):
+            unmarked = not (rule.where or rule.follows or rule.sql)
+            if unmarked and (line := self._link(name, filtered)):
                 yield (
                     f"Politique : « {name} » montre des lignes dont le parent est caché. "
                     f'Ajoutez-y {line}, ou where = "TRUE" si c\'est voulu.'
@@ -165,6 +172,8 @@ class Filters:
                 "# Son SQL cite l'état, sans s'en servir pour choisir toutes ses lignes : voyez "
                 "ses jointures, ses sous-requêtes, et les parenthèses autour de OR.\n"
             )
+        elif rule.sql:
+            why = "# Son sql lit la source sans aucun filtre : écrivez-y la condition.\n"
         elif rule.follows:
             why = "# Elle ne suit aucune table qui dépend de l'utilisateur.\n"
         return f"{why}{_where(rule, 'TRUE')}  # seulement si tous peuvent lire ces lignes"
@@ -175,13 +184,8 @@ def _same(key: tuple[str, ...], column: str) -> bool:
 
 
 def _where(rule: Rule, first: str) -> str:
-    return (
-        f"where = {_text(f'{first} AND ({without_comments(rule.where)})' if rule.where else first)}"
-    )
-
-
-def _header(name: str) -> str:
-    return f"[tables.{_key(name)}]"
+    rest = f" AND ({without_comments(rule.where)})" if rule.where else ""
+    return f"where = {_text(first + rest)}"
 
 
 def _key(name: str) -> str:
@@ -287,13 +291,15 @@ def small_groups(
 ) -> Iterator[str]:
     """Les groupes d'une table calculée si petits que leur agrégat dit une valeur cachée."""
     rule = policy.tables[name]
+    personal = bool(rule.parameters or rule.follows)
 
     def is_hidden(column: exp.Column) -> bool:
-        owner = _owner(column, schema)
-        if owner is None or (inner := _inner_query(owner)):
-            return owner is not None and any(map(is_hidden, inner.find_all(exp.Column)))
-        others_rows = policy.filters(owner.name) and not rule.parameters
-        return others_rows or not policy.shows(owner.name, column.name)
+        cited = {fold(table.name) for table in column.root().find_all(exp.Table)}
+        tables = [t for t in cited if fold(column.name) in map(fold, schema.get(t, ()))]
+        shown = (
+            policy.shows(t, column.name) and (personal or not policy.filters(t)) for t in tables
+        )
+        return not tables or not all(shown)  # un alias peut cacher n'importe quoi
 
     with suppress(QueryError):
         tree = _parse(rule.sql or "")

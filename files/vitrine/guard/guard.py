@@ -25,6 +25,7 @@ from vitrine.guard.replies import (
 from vitrine.guard.snapshot import SnapshotCache, State, StateError, Table
 from vitrine.guard.source import SourceError, open_source, read_columns
 from vitrine.guard.sqltext import fold, quote, unfenced
+from vitrine.guard.tidy import ReadError
 
 _BAD_CHARACTER = re.compile(r"[\0\ud800-\udfff]")
 _MAIN = re.compile(r"\bmain\b\W*(\.|--|/\*)", re.IGNORECASE)
@@ -151,6 +152,8 @@ class Guard:
             return Refused(str(error)).reply()
         except SourceError as error:
             return Failed(f"Lecture impossible : {error.cause}.", repairable=False).reply()
+        except ReadError as error:  # elle ne cite qu'une valeur visible
+            return Failed(str(error), repairable=False).reply()
         except VitrineError:  # une erreur de politique peut citer un nom caché
             return Failed(NO_SNAPSHOT, repairable=False).reply()
 

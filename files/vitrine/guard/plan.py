@@ -129,12 +129,13 @@ class _Planner:
             raise PolicyError(f"« {name} » est une table virtuelle, qui ne va pas en vitrine.")
         if name not in self.columns:
             raise PolicyError(f"« {name} » est illisible : il manque une table ou une extension.")
-        if self.kinds[name] == "view" and self.policy.filters(name):
+        if self.kinds[name] == "view" and (self.policy.filters(name) or rule.read):
             raise PolicyError(
-                f"« {name} » est une vue ; mettez le filtre sur les tables qu'elle lit."
+                f"« {name} » est une vue ; mettez le filtre, ou read, sur les tables qu'elle lit."
             )
         _check_columns(name, rule, self.columns[name], aliases=self._public_names(name))
         if rule.condition:
+            # Mal orthographié, "statut" <> 'privé' comparerait deux textes, et tout passerait.
             query = f"SELECT 1 FROM {quote(name)} WHERE ({strict_names(rule.condition)}\n)"
             self._check_sql(f"le filtre de « {name} »", query, "condition")
 

@@ -14,6 +14,7 @@ from pydantic import field_validator, model_validator
 from vitrine.errors import VitrineError
 from vitrine.formats import Strict, read_data, validate
 from vitrine.guard.replies import Limits, read_limits
+from vitrine.guard.spellings import parse_read
 from vitrine.guard.sqltext import fold, words
 from vitrine.storage import read_text
 
@@ -89,6 +90,13 @@ class Rule(Strict):
         if any(word[0] in "?@$" for word in words(value or "")):
             raise ValueError("écrivez les paramètres sous la forme « :client_id ».")
         return value
+
+    @field_validator("read")
+    @classmethod
+    def _known_readings(cls, readings: dict[str, str]) -> dict[str, str]:
+        for text in readings.values():
+            parse_read(text)
+        return readings
 
     def shows(self, column: str) -> bool:
         listed = selected_by(self.sql) if self.sql and self.columns == "*" else self.columns
