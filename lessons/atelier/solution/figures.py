@@ -1,0 +1,51 @@
+"""Le contrôle des chiffres : une phrase douteuse n'est pas montrée."""
+
+import re
+from decimal import Decimal
+
+from google.adk.agents.callback_context import CallbackContext
+from google.adk.models import LlmResponse
+from google.genai import types
+
+from .conversation import Calls, calls_in, text_of
+
+
+def check_answer(callback_context: CallbackContext, llm_response: LlmResponse) -> None:
+    """ADK l'appelle après chaque réplique du modèle, avant que personne ne la lise."""
+    if not (text := text_of(llm_response.content)):
+        return
+    content, events = llm_response.content, callback_context.session.events
+    turn = calls_in([e for e in events if e.invocation_id == callback_context.invocation_id])
+    if llm_response.partial or any(part.function_call for part in content.parts):
+        content.parts = [part for part in content.parts if part.function_call]  # pas de brouillon
+    elif unsourced(text, calls_in(events)):
+        content.parts = [types.Part(text="Réponse retenue : elle cite un nombre sans source.")]
+    elif turn and found_nothing(turn[-1][1]):
+        content.parts = [types.Part(text="Réponse retenue : rien trouvé, ou mal cherché.")]
+
+
+def unsourced(answer: str, calls: Calls) -> list[Decimal]:
+    """Les nombres de la réponse que ne donne aucun appel réussi : ni son SQL, ni ses lignes."""
+    known = []
+    for sql, reply in calls:
+        if reply.get("status") == "ok":
+            cells = [cell for row in reply["rows"] for cell in row]
+            count = [] if reply["truncated"] else [len(reply["rows"])]
+            known += [number for source in [sql, *cells, *count] for number in numbers(str(source))]
+    return [said for said in numbers(answer) if not any(rounds_to(n, said) for n in known)]
+
+
+def found_nothing(reply: dict) -> bool:
+    """Vrai si la requête a réussi, mais n'a rendu aucune valeur, à part 0 et NULL."""
+    return reply.get("status") == "ok" and all(c in (0, None) for r in reply["rows"] for c in r)
+
+
+def numbers(text: str) -> list[Decimal]:
+    """Les nombres d'un texte, sans leur signe ni les numéros de liste : « 1 629,80 » → 1629.80."""
+    text = re.sub(r"(?m)^\s*\d+[.)] |(?<=\d)[ \u00a0\u202f](?=\d{3}\b)", "", text)
+    return [Decimal(found.replace(",", ".")) for found in re.findall(r"\d+(?:[.,]\d+)?", text)]
+
+
+def rounds_to(number: Decimal, said: Decimal) -> bool:
+    """Vrai si `said` est `number`, ou l'un de ses arrondis : 5.456 donne 5.46, 5.5 et 5."""
+    return abs(number - said) <= Decimal("0.5").scaleb(said.as_tuple().exponent)
