@@ -11,7 +11,7 @@ from lessons.atelier.checks import CHECKS
 from lessons.atelier.program import Program, Shops
 from lessons.atelier.steps import FILES, PIECES, Piece, finished, starter
 from vitrine.examples.boutique import SUITES, generate
-from vitrine.storage import write_atomic
+from vitrine.storage import decode, write_atomic
 
 
 class Folder:
@@ -50,17 +50,18 @@ class Folder:
 
     def catch_up(self, step: int) -> Iterator[str]:
         """Complète les étapes jusqu'à celle-ci, et dit ce qui change."""
-        for number in range(1, step + 1):
-            self.start(number)
+        # Ce que l'élève n'a jamais eu sous la main n'a pas à être sauvegardé.
+        saved = {name for number in range(1, step + 1) for name in self.start(number)}
         todo = [piece for piece in PIECES if piece.step <= step]
         # Une pièce peut échouer par la faute d'une autre, réparée après elle : on y revient.
         while True:
             left = []
-            for piece in todo:
-                if self.passes(piece):
-                    continue
-                if news := self._mend(piece):
-                    yield news
+            for piece in (piece for piece in todo if not self.passes(piece)):
+                if piece.file not in saved:  # avant d'écrire : un Ctrl-C ne perd rien
+                    saved.add(piece.file)
+                    yield f"Votre {piece.file} est gardé dans {self._save(piece.file).as_posix()}."
+                if what := self._mend(piece):
+                    yield f"Étape {piece.step} rattrapée dans {piece.file} : {what}."
                 else:
                     left.append(piece)
             if len(left) == len(todo):
@@ -71,26 +72,23 @@ class Folder:
         """Essaie la plus petite retouche, puis le fichier entier. Sinon, ne change rien."""
         path = self.path / piece.file
         original = path.read_bytes()
-        theirs = original.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        theirs = (decode(original) or "").replace("\r\n", "\n")
         whole = finished(piece.file, piece.step, keep=[p for p in PIECES if p.name in theirs])
         attempts = {"tout le fichier": whole}
         with suppress(SyntaxError, LookupError, ValueError):
             attempts = {piece.name: piece.mend(theirs, whole), **attempts}
-        saved = self._save(path, original)  # avant d'écrire : un Ctrl-C ne perd rien
         for what, text in attempts.items():
             write_atomic(path, text)
             if self.passes(piece):
-                return f"Étape {piece.step}, {piece.file} : {what} (avant : {saved.as_posix()})"
+                return what
         path.write_bytes(original)
-        saved.unlink()
         return None
 
-    def _save(self, path: Path, content: bytes) -> Path:
-        names = (self.path / ".saved" / f"{path.stem}-{n}{path.suffix}" for n in count(1))
-        saved = next(name for name in names if not name.exists())
-        saved.parent.mkdir(exist_ok=True)
-        saved.write_bytes(content)
-        return saved
+    def _save(self, name: str) -> Path:
+        copies = (self.path / ".saved" / name.replace(".", f"-{n}.") for n in count(1))
+        copy = next(path for path in copies if not path.exists())
+        copy.parent.mkdir(exist_ok=True)
+        return shutil.copyfile(self.path / name, copy)
 
     def explain(self, error: BaseException) -> str:
         if type(error).__name__ == "Problem":  # celui du programme : une phrase, ou une enveloppe

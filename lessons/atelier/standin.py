@@ -1,6 +1,7 @@
-"""Les doublures du modèle. Elles sont remises à ADK de l'extérieur : le programme n'en sait rien."""
+"""Les doublures du modèle. ADK les reçoit de l'extérieur : le programme n'en sait rien."""
 
 import json
+import sys
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from google.adk.models.registry import LLMRegistry
 from google.genai import types
 
 from vitrine.defaults import choose_model
+from vitrine.models.scripted import OffScript, ScriptedModel
 
 RECORDED = json.loads(Path(__file__).with_name("recorded.json").read_bytes())
 NOTICES = {
@@ -53,7 +55,16 @@ class Replayer(BaseLlm):
 def stand_in(name: str) -> BaseLlm:
     if name == "recorded":
         return Replayer(takes={take["question"]: take["replies"] for take in RECORDED["takes"]})
-    return choose_model(name)
+    model = choose_model(name)
+
+    def script(request: LlmRequest) -> types.Part | str:
+        if not isinstance(said := model.script(request), OffScript):
+            return said
+        # Ses suggestions contiennent des nombres : le contrôle des chiffres les retiendrait.
+        print(said, file=sys.stderr)
+        return "[simulé] Je ne sais pas répondre à cette question."
+
+    return ScriptedModel(model=name, script=script)
 
 
 @contextmanager

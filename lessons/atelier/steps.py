@@ -65,7 +65,9 @@ class Edit:
             theirs = theirs.replace(self.before, self.after, 1)
         if self.statement not in theirs:
             imports = [n for n in ast.parse(theirs).body if isinstance(n, ast.ImportFrom)]
-            theirs = splice(theirs, imports[-1].end_lineno, imports[-1].end_lineno, self.statement)
+            after = (n.lineno - 1 for n in imports if n.level and (n.module or "") > self.module)
+            line = next(after, imports[-1].end_lineno)
+            theirs = splice(theirs, line, line, self.statement)
         return theirs
 
 

@@ -31,9 +31,9 @@ class Policy(BaseModel, extra="forbid"):
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.uri = path.resolve().as_uri() + "?mode=ro"  # ro : en lecture seule
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        self.uri = self.path.resolve().as_uri() + "?mode=ro"  # ro : en lecture seule
 
     def connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self.uri, uri=True)
@@ -76,3 +76,8 @@ class Database:
     def visible(self) -> dict[str, list[str]]:
         """Les colonnes que le modèle peut voir, par table."""
         return {name: table.columns for name, table in self.policy.tables.items()}
+
+
+def quote(*names: str) -> str:
+    """Des noms entre guillemets, séparés par des virgules : `"id", "Prix HT"`."""
+    return ", ".join('"' + name.replace('"', '""') + '"' for name in names)

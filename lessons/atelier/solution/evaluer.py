@@ -8,8 +8,7 @@ from pathlib import Path
 
 from .agent import build_agent
 from .conversation import Calls, ask
-from .database import HERE, Database, Problem
-from .snapshot import quote
+from .database import HERE, Database, Problem, quote
 from .terminal import launch, show
 
 

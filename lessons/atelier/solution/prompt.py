@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import closing
 from datetime import date
 
-from .database import Database
-from .snapshot import build_snapshot, create_table, quote
+from .database import Database, quote
+from .snapshot import build_snapshot, create_table
 
 
 def describe(database: Database) -> str:

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from .database import Database
+from .database import Database, quote
 
 
 def build_snapshot(database: Database) -> sqlite3.Connection:
@@ -33,8 +33,3 @@ def create_table(database: Database, table: str) -> str:
             target = f"{quote(parent)} ({quote(to)})" if to else quote(parent)
             parts.append(f"FOREIGN KEY ({quote(name)}) REFERENCES {target}")
     return f"CREATE TABLE {quote(table)} ({', '.join(parts)})"
-
-
-def quote(*names: str) -> str:
-    """Des noms entre guillemets, séparés par des virgules : `"id", "Prix HT"`."""
-    return ", ".join('"' + name.replace('"', '""') + '"' for name in names)

@@ -4,7 +4,6 @@ import argparse
 import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
 from .database import DB, Database, Problem
 
@@ -18,7 +17,7 @@ def launch(main: Callable[[Database, str], None], usage: str, default: str = "")
     sys.stdout.reconfigure(errors="replace")  # une console n'a pas toujours tous les caractères
     parser = argparse.ArgumentParser(add_help=False)
     parser.error = lambda _: sys.exit(f"Arguments attendus : [--db FICHIER] {usage}")
-    parser.add_argument("--db", type=Path, default=DB)
+    parser.add_argument("--db", default=DB)
     parser.add_argument("texts", nargs="*" if default else "+")
     arguments = parser.parse_args()
     try:
