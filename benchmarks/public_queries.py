@@ -4,7 +4,8 @@
 
 DOSSIER contient spider/ et bird/. Chacun a un gold.jsonl (une ligne {"db", "sql"} par requête de
 référence) et ses bases dans databases/<db>.sqlite. Les lignes sont comparées, dans l'ordre, à
-celles de SQLite seul.
+celles de SQLite seul. Chaque requête jugée suspecte est affichée : reste à la lire, car une
+référence peut être fausse.
 """
 
 import argparse
@@ -37,6 +38,9 @@ def check(folder: Path) -> Counter[str]:
                 start = expected[: len(shown["rows"])] if shown.get("truncated") else expected
                 same = accepted and whole["rows"] == expected and shown["rows"] == start
                 counts.update(total=1, accepted=accepted, same=same, filled=bool(expected))
+                if shown.get("suspect"):
+                    counts.update(suspect=1)
+                    print(f"{db.stem} : {sql}", *shown["message"].splitlines()[1:], sep="\n  ")
                 if not same:
                     print(f"{db.stem} : {sql}\n  {whole.get('message', 'autres lignes')}")
     return counts
@@ -56,7 +60,7 @@ def main() -> int:
         print(
             f"{name} : {counts['total']} requêtes, {counts['accepted']} acceptées, "
             f"{counts['same']} aux mêmes lignes que SQLite seul "
-            f"({counts['filled']} rendent au moins une ligne)"
+            f"({counts['filled']} rendent au moins une ligne), {counts['suspect']} suspectes"
         )
     return 0 if total["same"] == total["total"] > 0 else 1
 

@@ -5,9 +5,7 @@ import re
 import pytest
 
 from tests.guard.support import run_script
-from vitrine import advice as review
 from vitrine.guard import Limits
-from vitrine.guard.tidy import amount_reading, date_reading
 from vitrine.guard.worker import Session
 
 SCRIPT = """
@@ -118,44 +116,20 @@ def test_sound_query_gets_no_advice(ask, sql):
 
 
 @pytest.mark.parametrize(
-    ("query", "column", "right"),
+    "sql",
     [
-        ("SELECT count(*) FROM export WHERE strftime('%Y', {}) = '2025'", "d", 1),
-        ("SELECT count(*) FROM export WHERE {} >= '2025-01-01'", "d", 1),
-        ("SELECT count(*) FROM export WHERE {} = '2025-03-31'", "d", 1),
-        ("SELECT min({}) FROM export e", "e.d", "2024-12-01"),
-        ("SELECT min(date({})) FROM export", "vu", "2024-12-01"),
-        ("SELECT max(date({})) FROM export", "instant", "2025-03-31"),
-        ("SELECT sum({}) FROM export", "montant", 1254.75),
-        ("SELECT sum(CASE WHEN 1 THEN {} END) FROM export", "montant", 1254.75),
-        ("SELECT sum(CAST(replace({}, ',', '.') AS REAL)) FROM export", "montant", 1254.75),
-        ("SELECT count(*) FROM export WHERE {} > 100", "montant", 1),
-        ("SELECT max({}) FROM export", "quantite", 10),
+        "SELECT count(*) FROM export WHERE strftime('%Y', d) = '2025'",
+        "SELECT count(*) FROM export WHERE d >= '2025-01-01'",
+        "SELECT count(*) FROM export WHERE instant >= date('now')",
+        "SELECT min(e.d) FROM export e",
+        "SELECT max(date(instant)) FROM export",
+        "SELECT strftime('%Y', id) FROM clients",
+        "SELECT sum(montant) FROM export",
+        """SELECT count(*) FROM "order" WHERE jour > '01/01/2025'""",
     ],
 )
-def test_misread_column_gets_an_expression_that_works(ask, query, column, right):
-    repaired = ask(query.format(proposal(ask(query.format(column)))))
-    assert repaired["rows"] == [[right]] and "message" not in repaired
-
-
-@pytest.mark.parametrize(
-    ("reading", "stored", "right"),
-    [
-        (date_reading, "03/31/2025 08:00", "2025-03-31"),
-        (date_reading, "31.03.2025", "2025-03-31"),
-        (date_reading, "2025/03/31", "2025-03-31"),
-        (date_reading, 20250331, "2025-03-31"),
-        (date_reading, 45747, "2025-03-31"),
-        (date_reading, 1743379200000, "2025-03-31 00:00:00"),
-        (amount_reading, "-1\u202f234,50\xa0€", -1234.5),
-        (amount_reading, "1.234,50 EUR", 1234.5),
-        (amount_reading, "$1,234.50", 1234.5),
-        (amount_reading, "0,125", 0.125),
-    ],
-)
-def test_formats(session, reading, stored, right):
-    sql = f"SELECT {reading(':x', [stored])}"
-    assert session.connection.execute(sql, {"x": stored}).fetchone() == (right,)
+def test_column_kept_as_stored_is_not_misread_in_silence(ask, sql):
+    assert ask(sql).get("suspect")
 
 
 @pytest.mark.parametrize(
@@ -228,12 +202,13 @@ def test_grader_gets_no_advice(session):
     assert "message" not in session.run("SELECT sum(montant) FROM export", whole=True)
 
 
-def test_advice_past_its_budget_leaves_the_result(tmp_path, monkeypatch):
+def test_advice_past_the_time_limit_leaves_the_result(tmp_path):
     script = """CREATE VIEW v AS WITH RECURSIVE r(n, x) AS
         (SELECT 1, 'a' UNION ALL SELECT n + 1, x FROM r) SELECT * FROM r"""
-    endless = Session(run_script(tmp_path / "a.db", script).as_uri(), Limits(memory_bytes=10**12))
-    monkeypatch.setattr(review, "MAX_STEPS", 20_000)
-    reply = endless.run("SELECT n FROM v WHERE x <> 'b' LIMIT 1", whole=False)
+    endless = Session(
+        run_script(tmp_path / "a.db", script).as_uri(), Limits(memory_bytes=10**12, seconds=0.05)
+    )
+    reply = endless.run("SELECT n FROM v WHERE n / 1 > 0 LIMIT (1)", whole=False)
     endless.connection.close()
     assert reply == {"status": "ok", "columns": ["n"], "rows": [[1]], "truncated": False}
 

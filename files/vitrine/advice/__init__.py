@@ -1,59 +1,163 @@
-"""Une requête peut aboutir et être fausse. Relire son résultat, et le dire au modèle."""
+"""Une requête peut aboutir et être fausse. Le demander aux données, et le dire au modèle.
+
+Pour une nouvelle vérification : une fonction qui rend des `Advice`, et son nom dans `review`.
+"""
 
 import re
-import time
-from collections.abc import Iterator
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import count
+from functools import partial
+from typing import TypeVar
 
-from vitrine.advice import shapes
-from vitrine.advice.query import Advice, Query
-from vitrine.advice.shapes import misread_columns, miswritten_dates
-from vitrine.advice.values import unmatched_values
-from vitrine.guard.replies import Reply
+from sqlglot import exp
+
+from vitrine.advice import formats, joins, shapes, values
+from vitrine.advice.query import Catalog, Query, find_name, sources, user_of
+from vitrine.guard.replies import Failed, QueryError, Refused, Reply, nearest_name
+from vitrine.guard.source import read_columns
+from vitrine.guard.sqltext import fold, quote
+from vitrine.guard.whitelist import parse_one_read
+from vitrine.matching import ALIKE, literal
 from vitrine.text import printable, shorten
 
 MAX_ADVICE = 3
-MAX_TEXT_BYTES = 400
-MAX_STEPS = 30_000_000  # instructions de SQLite : ce budget ne dépend pas de la machine
-# Un résultat non vide ne se relit que sur l'un de ces signes : une recherche par clé ne paie rien.
-_RISKY = re.compile(
-    r"[<>!+/-]|\* ?\d|not|sum|avg|total|min|max|cast|date|time|julian|order|betw"
-    r"|count\([^)]*[ =]|in \(\s*select"
-)
+Finding = TypeVar("Finding")
 
 
-def review(reply: Reply, sql: str, query: Query, deadline: float) -> Reply:
+def review(reply: Reply, query: Query) -> Reply:
     """La réponse, avec un `message` s'il y a lieu, et `suspect` s'il y a de quoi la réparer."""
     empty = not reply["rows"] or not all(map(any, zip(*reply["rows"], strict=True)))
-    if not (empty and ("'" in sql or '"' in sql)) and not _RISKY.search(sql.lower()):
-        return reply
-    deadline = (time.monotonic() + deadline) / 2  # la moitié du temps qui reste, au plus
-    query.connection.text_factory = lambda data: data[:MAX_TEXT_BYTES].decode("utf-8", "replace")
-    ticks = count(step=10_000)
-    query.connection.set_progress_handler(
-        lambda: next(ticks) > MAX_STEPS or time.monotonic() > deadline, 10_000
+    found = _run(
+        query,
+        formats.ambiguous_uses,
+        formats.misread_columns,
+        formats.blank_labels,
+        shapes.miswritten_dates,
+        shapes.counted_conditions,
+        shapes.idle_subqueries,
+        shapes.null_comparisons,
+        joins.repeated_rows,
+        shapes.integer_divisions,
+        shapes.dropped_last_day,
+        partial(values.missed_values, empty=empty),
+        values.split_groups,
+        values.lost_zeros,
+        values.missing_keys,
+        partial(shapes.hidden_rest, rows=len(reply["rows"])),
     )
-    found: list[Advice] = []
-    with suppress(Exception):  # un conseil manqué ne doit pas coûter son résultat au modèle
-        for advice in _advice(query, empty):
-            if advice not in found:
-                found.append(advice)
     if not found:
         return reply
     suspect = [advice for advice in found if advice.suspect]
     lines = [printable(shorten(advice.text, 1_000)) for advice in (suspect or found)[:MAX_ADVICE]]
     if suspect:
         lines.insert(0, "Ce résultat est sans doute faux.")
-    flags = {"suspect": True, "repairable": True} if suspect else {}
+        reply = reply | {"suspect": True, "repairable": True}
     if "message" in reply:
         lines.append(reply["message"])
-    return reply | {"message": "\n".join(lines)} | flags
+    return reply | {"message": "\n".join(lines)}
 
 
-def _advice(query: Query, empty: bool) -> Iterator[Advice]:
-    yield from miswritten_dates(query)
-    yield from shapes.counted_conditions(query)
-    yield from shapes.borrowed_columns(query)
-    yield from misread_columns(query)
-    yield from unmatched_values(query, empty)
+def objection(query: Query) -> QueryError | None:
+    """Ce qui rend le résultat trop sûrement faux pour être montré, même au correcteur."""
+    for message in _run(query, formats.old_spellings):
+        return Failed(message)
+    return next(iter(_run(query, _mistyped_names, _lost_rowids)), None)
+
+
+def _run(query: Query, *checks: Callable[[Query], Iterable[Finding]]) -> list[Finding]:
+    found = []
+    for check in checks:
+        with suppress(Exception):  # un conseil manqué ne doit pas coûter son résultat au modèle
+            for finding in check(query):
+                found.append(finding)
+    return list(dict.fromkeys(found))
+
+
+def _mistyped_names(query: Query) -> Iterator[QueryError]:
+    """SQLite change "prixht" en texte, comme "Lyon". Les valeurs stockées les départagent."""
+    for column in query.find(exp.Column):
+        if not (text := query.text(column)) or not text[0].isalpha() or text == "now":
+            continue
+        test = user_of(column).parent
+        other = test.expression if test and test.this is user_of(column) else test and test.this
+        place = query.place(other) if other and isinstance(test, exp.Predicate) else None
+        if place and query.catalog.has(place, f"{quote(place.column)} = {literal(text)}"):
+            continue
+        names = [name for item in sources(column.parent_select) for name in query.columns(item)]
+        hint = nearest_name(text, [n for n in names if not place or n != place.column], ALIKE)
+        stored = query.catalog.values(place, 200) if place else []
+        is_number = stored and not any(isinstance(value, str) for value in stored)
+        if hint or is_number or isinstance(test, exp.LT | exp.LTE | exp.GT | exp.GTE):
+            yield Refused(
+                f"La colonne « {shorten(text)} » n'existe pas ici.{hint} "
+                "Un texte s'écrit entre apostrophes.",
+                repairable=bool(hint),
+            )
+
+
+def _lost_rowids(query: Query) -> Iterator[QueryError]:
+    """Une copie filtrée renumérote ses lignes : joindre sur rowid donnerait celle d'un autre."""
+    for column in query.find(exp.Column):
+        if fold(column.name) not in ("rowid", "oid", "_rowid_"):
+            continue
+        owner = query.owner(column)
+        for item in [owner] if owner else sources(column.parent_select):
+            table = query.table(item)
+            if table in query.catalog.renumbered and not find_name(
+                column.name, query.columns(item)
+            ):
+                message = f"Le rowid de « {table} » n'existe pas ici : joignez sur une colonne."
+                yield Refused(message, repairable=True)
+
+
+def policy_faults(connection: sqlite3.Connection, sql: str) -> list[str]:
+    """Ce qui, dans le SQL d'une politique, laisse passer des lignes qu'il veut écarter.
+
+    `connection` est la source : ces phrases s'adressent au propriétaire, jamais au modèle.
+    """
+    try:
+        query = Query(parse_one_read(sql), Catalog(connection, read_columns(connection)))
+    except QueryError:
+        return []
+    borrowed = [fact for fact, _ in _run(query, shapes.borrowed_columns)]
+    return borrowed + _run(query, _leaky_exclusions)
+
+
+def _leaky_exclusions(query: Query) -> Iterator[str]:
+    everyone = list(values.filters(query))
+    for found in everyone:
+        if not found.excludes and not _is_inverted(found.column):
+            continue
+        name, table = quote(found.place.column), quote(found.place.table)
+        taken = values.accepted(found, everyone)
+        passing = (
+            f"SELECT DISTINCT {name} FROM {table} WHERE typeof({name}) = 'text' AND NOT ({taken})"
+        )
+        for (value,) in query.catalog.connection.execute(passing):
+            if _is_meant(found, value):
+                yield (
+                    f"{literal(found.wanted)} n'écarte pas {literal(shorten(value, 60))}, que "
+                    f"{found.place} écrit autrement : citez aussi cette valeur."
+                )
+                break
+
+
+def _is_inverted(node: exp.Expr) -> bool:
+    """Sous NOT IN (…), NOT EXISTS (…) ou EXCEPT, ce qui choisit des lignes les écarte."""
+    turns = 0
+    while parent := node.parent:
+        turns += isinstance(parent, exp.Not)
+        turns += isinstance(parent, exp.Except) and node.arg_key == "expression"
+        node = parent
+    return turns % 2 == 1
+
+
+def _is_meant(found: values.Filter, value: str) -> bool:
+    """La même valeur, à la casse, aux accents ou à un mauvais encodage près ('privÃ©')."""
+    for reduce in values.spelling, lambda text: re.sub(r"[^\0-\x7f]+", "\0", text.lower().strip()):
+        parts = found.wanted.split("%") if found.is_pattern else [found.wanted]
+        pattern = ".*".join(re.escape(reduce(part)) for part in parts)
+        if re.search("[a-z]", pattern) and re.fullmatch(pattern, reduce(value), re.DOTALL):
+            return True
+    return False

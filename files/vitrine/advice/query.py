@@ -1,20 +1,22 @@
-"""Relire une requête : à quelle table est cette colonne, et que contient-elle ?"""
+"""Relire une requête : d'où vient cette colonne, et que disent les lignes qu'elle parcourt ?"""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 from sqlglot import exp
 
-from vitrine.guard.replies import Hint
-from vitrine.guard.source import foreign_keys
-from vitrine.guard.sqltext import fold, name_words, quote, written
+from vitrine.guard.source import foreign_keys, primary_key
+from vitrine.guard.sqltext import fold, pin_clock, quote, written
+from vitrine.guard.tidy import Mark
 from vitrine.guard.whitelist import DIALECT, is_cte
 
-Schema = Mapping[str, Sequence[str]]
+MAX_VALUES = 50_000
+MAX_NODES = 5_000  # des CTE qui se citent deux fois doublent l'arbre à chaque étage
+Node = TypeVar("Node", bound=exp.Expr)
+# Ce qui entoure une valeur sans en changer la nature.
+KEEPERS = (exp.Paren, exp.Collate, exp.Coalesce, exp.Nullif, exp.Trim, exp.Lower, exp.Upper)
 
 
 class Advice(NamedTuple):
@@ -23,7 +25,7 @@ class Advice(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Une colonne de la vitrine."""
+    """Une colonne d'une table de la vitrine."""
 
     table: str
     column: str
@@ -32,73 +34,301 @@ class Place(NamedTuple):
         return f"{written(self.table)}.{written(self.column)}"
 
 
-class Link(NamedTuple):
-    """Une clé étrangère, lue dans un sens ou dans l'autre."""
+class Catalog:
+    """Ce que l'on sait d'une base. À bâtir avant que l'autorisateur n'interdise PRAGMA."""
 
-    table: str  # celle où elle mène
-    pairs: list[tuple[str, str]]  # la colonne de départ et celle d'arrivée
-    to_child: bool = False  # vrai si elle mène à la table qui porte la clé étrangère
+    def __init__(self, connection: sqlite3.Connection, schema: Mapping[str, Sequence[str]]) -> None:
+        self.connection, self.schema = connection, schema
+        self.marks: dict[tuple[str, str], Mark] = {}  # les colonnes remises au propre, ou douteuses
+        self.renumbered: set[str] = set()
+        self.keys = {table: primary_key(connection, table) for table in schema}
+        self.foreign_keys = {table: foreign_keys(connection, table) for table in schema}
+        views = "SELECT name, sql FROM {}.sqlite_master WHERE type = 'view'"
+        self.views = dict(
+            connection.execute(f"{views.format('main')} UNION {views.format('temp')}")
+        )
+        # Une vitrine ne change pas : ce qu'on a lu dans une table sert aux requêtes suivantes.
+        self.read = lru_cache(256)(lambda sql: connection.execute(pin_clock(sql)).fetchall())
+
+    def has(self, place: Place, condition: str) -> bool:
+        """Une ligne de cette table vérifie-t-elle la condition ?"""
+        return bool(self.read(f"SELECT 1 FROM {quote(place.table)} WHERE {condition} LIMIT 1"))
+
+    def values(self, place: Place, rows: int = -1, most: int = MAX_VALUES) -> list[Any]:
+        """Au plus `most` valeurs différentes, prises dans les `rows` premières lignes remplies."""
+        name = quote(place.column)
+        filled = f"SELECT {name} AS x FROM {quote(place.table)} WHERE x NOT NULL LIMIT {rows}"
+        found = self.read(f"SELECT DISTINCT x FROM ({filled}) LIMIT {most}")
+        return [value for (value,) in found if not isinstance(value, bytes)]
+
+    def is_unique(self, table: str, columns: Iterable[str]) -> bool:
+        """Ces colonnes désignent-elles une seule ligne ? Faute de clé, les lignes le disent."""
+        names = sorted(map(fold, columns))
+        if not names or (self.keys[table] and set(map(fold, self.keys[table])) <= set(names)):
+            return bool(names)
+        groups = f"GROUP BY {', '.join(map(quote, names))} HAVING count({quote(names[0])}) > 1"
+        return not self.read(f"SELECT 1 FROM {quote(table)} {groups} LIMIT 1")
 
 
-Links = dict[str, list[Link]]
-
-
-@dataclass(frozen=True)
 class Query:
-    """Une requête déjà analysée, et la vitrine sur laquelle elle porte."""
+    """Une requête dépliée : ses CTE et ses vues sont des sous-requêtes, ses alias sont remplacés.
 
-    tree: exp.Expr
-    schema: Schema
-    links: Links
-    connection: sqlite3.Connection
-    sound: set[tuple[Place, str]]  # les usages déjà trouvés sans défaut dans cette vitrine
+    Cet arbre ne sert qu'à poser des questions aux données. Le résultat vient du texte d'origine.
+    """
 
-    def tables(self) -> Iterator[tuple[exp.Table, str]]:
-        """Chaque table citée, avec son nom dans la vitrine."""
-        for node in self.tree.find_all(exp.Table):
-            if (name := find_name(node.name, self.schema)) and not is_cte(node.name, node):
-                yield node, name
+    def __init__(self, tree: exp.Expr, catalog: Catalog) -> None:
+        self.tree, self.catalog, self.schema = tree, catalog, catalog.schema
+        self._size = 0
+        self._answers: dict[str, bool] = {}
 
-    def place(self, column: exp.Column) -> Place | None:
-        """La colonne stockée que désigne ce nom. Dans le doute, aucune."""
-        owners = [
-            (node, Place(table, name))
-            for node, table in self.tables()
-            if (name := find_name(column.name, self.schema[table]))
+    @cached_property
+    def _nodes(self) -> list[exp.Expr]:
+        self._unfold(self.tree, {})
+        # Une vue est l'œuvre du propriétaire : on la traverse, on ne la juge pas.
+        return list(self.tree.walk(prune=lambda node: "view" in node.meta))
+
+    def find(self, *kinds: type[Node]) -> list[Node]:
+        return [node for node in self._nodes if isinstance(node, kinds)]
+
+    def table(self, source: exp.Expr | None) -> str | None:
+        """Le nom de la table que lit cet élément de FROM, si c'en est une."""
+        if not isinstance(source, exp.Table) or is_cte(source.name, source):
+            return None
+        return find_name(source.name, self.schema)
+
+    def columns(self, source: exp.Expr) -> Sequence[str]:
+        """Les colonnes d'un élément de FROM ; « * » tient lieu de celles que l'on ignore."""
+        if table := self.table(source):
+            return self.schema[table]
+        return arms(source)[0].named_selects if arms(source) else ["*"]
+
+    def owner(self, column: exp.Column) -> exp.Expr | None:
+        """L'élément de FROM où SQLite prend cette colonne : le plus proche qui en ait une."""
+        select = column.parent_select
+        while select:
+            for source in sources(select):
+                if column.table:
+                    if fold(column.table) == fold(source.alias_or_name):
+                        return source
+                elif find_name(column.name, self.columns(source)):
+                    return source
+            if not column.table and any("*" in self.columns(s) for s in sources(select)):
+                break
+            select = select.parent_select
+        return None
+
+    def definitions(self, column: exp.Column) -> list[exp.Expr]:
+        """Ce que calcule sous ce nom la sous-requête d'où il vient, par membre d'UNION."""
+        selects = arms(self.owner(column))
+        names = [fold(item.output_name) for item in selects[0].selects] if selects else []
+        if fold(column.name) not in names:
+            return []
+        rank = names.index(fold(column.name))
+        return [select.selects[rank].unalias() for select in selects if rank < len(select.selects)]
+
+    def places(
+        self, node: exp.Expr, through: tuple[type, ...] = (exp.Paren,)
+    ) -> list[Place | None]:
+        """Les colonnes stockées dont `node` rend les valeurs ; None pour un calcul."""
+        while isinstance(node, through):
+            node = node.this  # type: ignore[attr-defined]
+        if not isinstance(node, exp.Column):
+            return [None]
+        if table := self.table(self.owner(node)):
+            name = find_name(node.name, self.schema[table])
+            return [Place(table, name) if name else None]
+        return [p for inner in self.definitions(node) for p in self.places(inner, through)] or [
+            None
         ]
-        prefix = fold(column.table)
-        if named := [owner for owner in owners if prefix in ("", fold(owner[0].alias_or_name))]:
-            owners = named
-        places = {place for node, place in owners if node.parent_select is column.parent_select}
-        if not places or not named:
-            # Elle vient d'une sous-requête, qui a pu la recalculer sous le même nom.
-            aliases = {fold(node.alias) for node in self.tree.find_all(exp.Alias)}
-            for renaming in self.tree.find_all(exp.TableAlias):
-                aliases.update(fold(name.name) for name in renaming.columns)
-            places = set() if fold(column.name) in aliases else {place for _, place in owners}
+
+    def place(self, node: exp.Expr, through: tuple[type, ...] = (exp.Paren,)) -> Place | None:
+        places = set(self.places(node, through))
         return places.pop() if len(places) == 1 else None
 
-    def key_behind(self, table: str, column: str) -> str | None:
-        """La clé de `table` que d'autres tables appellent `column` : `id`, pour `client_id`."""
-        pairs = (pair for link in self.links.get(table, []) if link.to_child for pair in link.pairs)
-        return next((key for key, foreign in pairs if fold(foreign) == fold(column)), None)
+    def text(self, node: exp.Expr | None) -> str | None:
+        """Le contenu de 'Paris', ou de "Paris" quand rien ne porte ce nom."""
+        if not isinstance(node, exp.Column):
+            return node.name if node is not None and node.is_string else None
+        select = node.parent_select
+        is_quoted = not node.table and node.this.args.get("quoted") and select
+        if (
+            not is_quoted
+            or self.owner(node)
+            or any("*" in self.columns(s) for s in sources(select))
+        ):
+            return None
+        return node.name
 
-    def read(self, place: Place, column: exp.Column, what: str, rest: str) -> list[Any]:
-        """Lit dans la table de `place`, sous l'alias que la requête lui donne."""
-        source = f"{quote(place.table)} AS {quote(column.table or place.table)}"
-        found = self.connection.execute(f"SELECT {what} FROM {source} {rest}")
-        return [value for (value,) in found]
+    def happens(self, node: exp.Expr, condition: str) -> bool:
+        """La condition est-elle vraie sur une ligne, ou un groupe, où `node` est calculé ?"""
+        select = node.parent_select
+        assert select
+        rows = rows_of(select, node)
+        if not is_aggregated(node) and not node.find(exp.Window):
+            return self.finds(select, f"SELECT 1 FROM (SELECT ({condition}) AS x {rows}) WHERE x")
+        for clause in filter(None, map(select.args.get, ("group", "having"))):
+            rows += "" if _holds(clause, node) else f" {sql_of(clause)}"
+        rows += "".join(f" WINDOW {sql_of(w)}" for w in select.args.get("windows") or [])
+        return self.finds(select, f"SELECT 1 FROM (SELECT ({condition}) AS x {rows}) WHERE x")
 
-    def distinct(self, place: Place, rows: int, most: int) -> list[Any]:
-        """Au plus `most` valeurs, prises dans les `rows` premières lignes."""
-        start = f"SELECT {quote(place.column)} AS x FROM {quote(place.table)} LIMIT {rows}"
-        found = self.connection.execute(
-            f"SELECT DISTINCT x FROM ({start}) WHERE typeof(x) NOT IN ('null', 'blob') LIMIT {most}"
-        )
-        return [value for (value,) in found]
+    def finds(self, select: exp.Expr, probe: str) -> bool:
+        """La requête `probe`, mise à la place de `select`, rend-elle une ligne ?"""
+        loops = ", ".join({cte.alias: sql_of(cte) for cte in self.find(exp.CTE)}.values())
+        sql = f"{loops and 'WITH RECURSIVE'} {loops} SELECT 1 WHERE EXISTS ({probe})"
+        try:
+            if sql not in self._answers:
+                self._answers[sql] = bool(
+                    self.catalog.connection.execute(pin_clock(sql)).fetchall()
+                )
+        except sqlite3.OperationalError as error:
+            if not (outer := select.parent_select) or "no such column" not in str(error):
+                raise
+            # Une sous-requête corrélée se rejoue pour chaque ligne de celle qui l'entoure.
+            return self.finds(outer, f"SELECT 1 {rows_of(outer, select)} AND EXISTS ({probe})")
+        return self._answers[sql]
+
+    def _unfold(self, node: exp.Expr, ctes: dict[str, exp.Expr]) -> None:
+        if isinstance(node, exp.Query) and node.ctes:
+            ctes = self._take_ctes(node, ctes)
+        for child in list(node.iter_expressions()):
+            if not isinstance(child, exp.With):
+                self._unfold(child, ctes)
+        if isinstance(node, exp.Table) and (body := self._body(node, ctes)):
+            self._size += len(list(body.walk()))
+            alias = exp.TableAlias(this=exp.to_identifier(node.alias_or_name))
+            node.replace(exp.Subquery(this=body, alias=alias))
+        elif isinstance(node, exp.Select):
+            self._spell_out(node)
+        elif isinstance(node, exp.Join) and node.kind == "CROSS":
+            node.set("kind", None)  # sqlglot écrit ainsi la virgule, ce qui fige l'ordre des tables
+        elif isinstance(node, exp.DataType) and node.is_type("decimal"):
+            node.replace(exp.DataType(this=exp.DType.USERDEFINED, kind="NUMERIC"))  # pas REAL
+
+    def _take_ctes(self, node: exp.Query, outer: dict[str, exp.Expr]) -> dict[str, exp.Expr]:
+        """Retire du WITH les CTE que l'on peut recopier là où elles servent."""
+        ctes = {name: body for name, body in outer.items() if not _declares(node, name)}
+        for cte in list(node.ctes):
+            self._unfold(cte.this, ctes)
+            cited = {fold(table.name) for table in cte.find_all(exp.Table)}
+            if fold(cte.alias) in cited or not arms(cte):  # elle est récursive
+                continue
+            _rename(arms(cte)[0], cte.alias_column_names)
+            ctes[fold(cte.alias)] = cte.pop().this
+        if not node.ctes:
+            node.set("with_", None)
+        return ctes
+
+    def _body(self, table: exp.Table, ctes: dict[str, exp.Expr]) -> exp.Expr | None:
+        if self._size > MAX_NODES:
+            raise RecursionError
+        if fold(table.name) in ctes and not table.db:
+            return ctes[fold(table.name)].copy()
+        if (name := self.table(table)) not in self.catalog.views:
+            return None
+        view = DIALECT.parse(self.catalog.views[name])[0]
+        if not view or not isinstance(body := view.expression, exp.Query):
+            return None
+        self._unfold(body, {})
+        _rename(arms(view)[0], self.schema[name])
+        body.meta["view"] = True
+        return body
+
+    def _spell_out(self, select: exp.Select) -> None:
+        """Écrit en toutes lettres les étoiles, et les alias et numéros de WHERE, GROUP BY…"""
+        for rank, source in enumerate(sources(select)):
+            if not source.alias_or_name:
+                source.set("alias", exp.TableAlias(this=exp.to_identifier(f"_{rank}")))
+        items = [new for item in select.selects for new in self._starred(select, item)]
+        select.set("expressions", items)
+        named = {fold(item.alias): item.this for item in items if isinstance(item, exp.Alias)}
+        for node in list(own(select)):
+            clause = node.parent.parent if isinstance(node.parent, exp.Ordered) else node.parent
+            is_term = isinstance(clause, exp.Group | exp.Order) and clause.parent is select
+            meant = None
+            if is_term and node.is_int and 0 < int(node.name) <= len(items):
+                meant = items[int(node.name) - 1].unalias()
+            elif isinstance(node, exp.Column) and not node.table and fold(node.name) in named:
+                is_stored = any(find_name(node.name, self.columns(s)) for s in sources(select))
+                is_item = any(_holds(item, node) for item in items)
+                if not is_item and (not is_stored or (is_term and isinstance(clause, exp.Order))):
+                    meant = named[fold(node.name)]
+            if meant:
+                copy = meant.copy()
+                node.replace(exp.Paren(this=copy) if isinstance(copy, exp.Binary) else copy)
+
+    def _starred(self, select: exp.Select, item: exp.Expr) -> list[exp.Expr]:
+        if not item.is_star or isinstance(item, exp.Subquery):
+            return [item]
+        prefix = fold(item.text("table"))
+        chosen = [s for s in sources(select) if prefix in ("", fold(s.alias_or_name))]
+        names = [(name, s.alias_or_name) for s in chosen for name in self.columns(s)]
+        if any(name in ("*", "") for name, _ in names):
+            return [item]
+        return [exp.column(name, alias, quoted=written(name) != name) for name, alias in names]
 
 
-def find_name(name: str, names: Sequence[str] | Schema) -> str | None:
+def sources(select: exp.Expr | None) -> list[exp.Expr]:
+    """Les éléments de FROM et de JOIN, dans l'ordre."""
+    clauses = [select.args.get("from_"), *(select.args.get("joins") or [])] if select else []
+    return [clause.this for clause in clauses if clause]
+
+
+def arms(node: exp.Expr | None) -> list[exp.Select]:
+    """Le SELECT d'une sous-requête, ou ceux que réunit son UNION."""
+    if isinstance(node, exp.SetOperation):
+        return arms(node.this) + arms(node.expression)
+    if isinstance(node, exp.Subquery | exp.CTE | exp.Create):
+        return arms(node.expression or node.this)
+    return [node] if isinstance(node, exp.Select) else []
+
+
+def own(node: exp.Expr) -> Iterator[exp.Expr]:
+    """Les nœuds de `node`, sans entrer dans ses sous-requêtes."""
+    return node.walk(prune=lambda inner: inner is not node and isinstance(inner, exp.Query))
+
+
+def conditions(select: exp.Expr) -> list[exp.Expr]:
+    """Les conditions que AND relie, dans WHERE et dans chaque ON."""
+    where = select.args.get("where")
+    pending = [where and where.this, *(j.args.get("on") for j in select.args.get("joins") or [])]
+    for part in pending:  # la liste s'allonge en chemin
+        if isinstance(part, exp.And | exp.Paren):
+            pending.extend(part.iter_expressions())
+    return [part for part in pending if part and not isinstance(part, exp.And | exp.Paren)]
+
+
+def rows_of(select: exp.Expr, tested: exp.Expr | None = None) -> str:
+    """« FROM … WHERE … », sans la condition qui contient `tested` : c'est elle que l'on éprouve."""
+    copy = select.copy()
+    for ours, copied in zip(conditions(select), conditions(copy), strict=True):
+        if tested and _holds(ours, tested):
+            copied.replace(exp.true())
+    clauses = filter(None, [copy.args.get("from_"), *(copy.args.get("joins") or [])])
+    where = sql_of(copy.args["where"].this) if copy.args.get("where") else "1"
+    return f"{' '.join(map(sql_of, clauses))} WHERE ({where})"
+
+
+def is_aggregated(node: exp.Expr) -> bool:
+    return any(isinstance(n, exp.AggFunc) or function_name(n) == "total" for n in own(node))
+
+
+def _rename(select: exp.Select, names: Sequence[str]) -> None:
+    if not select.is_star:
+        for item, name in zip(list(select.selects), names, strict=False):
+            item.replace(exp.alias_(item.unalias(), name))
+
+
+def _holds(outer: exp.Expr, node: exp.Expr | None) -> bool:
+    while node and node is not outer:
+        node = node.parent
+    return node is outer
+
+
+def _declares(node: exp.Query, name: str) -> bool:
+    return any(fold(cte.alias) == name for cte in node.ctes)
+
+
+def find_name(name: str, names: Sequence[str] | Mapping[str, object]) -> str | None:
     """Le nom tel que la vitrine l'écrit."""
     wanted = fold(name)
     return name if name in names else next((n for n in names if fold(n) == wanted), None)
@@ -106,6 +336,11 @@ def find_name(name: str, names: Sequence[str] | Schema) -> str | None:
 
 def sql_of(node: exp.Expr) -> str:
     return node.sql(DIALECT, comments=False)
+
+
+def sql_on(node: exp.Expr, column: exp.Expr, value: str) -> str:
+    """Le SQL de `node`, avec `value` à la place de `column`."""
+    return sql_of(node.transform(lambda inner: exp.Var(this=value) if inner == column else inner))
 
 
 def function_name(node: exp.Expr | None) -> str:
@@ -117,115 +352,8 @@ def function_name(node: exp.Expr | None) -> str:
     return node.sql_name().lower() if isinstance(node, exp.Func) else ""
 
 
-def text_of(node: exp.Expr | None) -> str | None:
-    """Le contenu d'un texte entre apostrophes."""
-    return node.name if node is not None and node.is_string else None
-
-
-SAMPLE_ROWS = 5_000
-
-
-def guess_link(query: Query, table: str, other: str) -> Link | None:
-    """Deux colonnes de même nom, qui ont des valeurs communes, et dont l'une est une clé."""
-    ours = {_full_name(table, column): column for column in query.schema[table]}
-    theirs = {_full_name(other, column): column for column in query.schema[other]}
-    for name in [name for name in ours if name and name in theirs]:
-        with suppress(sqlite3.Error):  # une vue trop lente, par exemple
-            sides = _sample(query, table, ours[name]), _sample(query, other, theirs[name])
-            has_key = any(len(set(values)) == len(values) for values in sides)
-            if has_key and set(sides[0]) & set(sides[1]):
-                return Link(other, [(ours[name], theirs[name])])
-    return None
-
-
-def _full_name(table: str, column: str) -> frozenset[str]:
-    """`id`, dans la table `clients`, a le même nom que `client_id` ou `IdClient`."""
-    words = name_words(column).split()
-    if words == ["id"]:
-        words += name_words(table).split()
-    return frozenset(word.removesuffix("s") for word in words)
-
-
-def _sample(query: Query, table: str, column: str) -> list[str]:
-    start = f"SELECT {quote(column)} FROM {quote(table)} LIMIT {SAMPLE_ROWS}"
-    return [str(value) for (value,) in query.connection.execute(start) if value is not None]
-
-
-MAX_PLACES = 5
-
-
-def read_links(connection: sqlite3.Connection, schema: Schema) -> Links:
-    """Les jointures qui partent de chaque table. À lire avant que PRAGMA ne soit interdit."""
-    links: Links = defaultdict(list)
-    for table in schema:
-        for columns, parent, references in foreign_keys(connection, table):
-            if target := find_name(parent, schema):
-                pairs = list(zip(columns, references, strict=False))
-                # Vers le parent d'abord : ce sens-là ne multiplie pas les lignes.
-                links[table].insert(0, Link(target, pairs))
-                links[target].append(Link(table, [(b, a) for a, b in pairs], to_child=True))
-    return links
-
-
-def locate(query: Query, prefix: str, column: str) -> Hint:
-    """Où est `prefix.column`, si une table en vitrine porte cette colonne."""
-    owners = {t: name for t in query.schema if (name := find_name(column, query.schema[t]))}
-    aliases = {table: node.alias_or_name for node, table in query.tables()}
-    # Un préfixe que la requête ne déclare pas désigne sans doute une table oubliée dans FROM.
-    forgotten = bool(prefix) and not _is_declared(query, prefix)
-    if forgotten and (named := find_name(prefix, owners)):
-        owners = {named: owners[named]}
-    joins = _joins_to(query, owners, aliases)
-    if cited := [f"{written(aliases[t])}.{written(owners[t])}" for t in aliases if t in owners]:
-        if forgotten and joins:
-            fact = f"Aucune table de FROM ne s'appelle {written(prefix)}."
-            return Hint(f" {fact} Rappelez l'outil avec {_either([*joins, *cited])}.", True)
-        ways = " ou ".join(cited)
-        return Hint(f" Vérifiez l'alias et la clause FROM : elle s'écrit {ways}.", True)
-    if len(aliases) == 1:
-        [(table, alias)] = aliases.items()
-        if key := query.key_behind(table, column):
-            same = f"{written(alias)}.{written(key)}"
-            return Hint(f" Rappelez l'outil avec {same}, qui a la même valeur.", True)
-    places = ", ".join(map(written, list(owners)[:MAX_PLACES]))
-    hint = f" Elle existe dans : {places}." if owners else ""
-    return Hint(f"{hint} Rappelez l'outil avec {_either(joins)}.", True) if joins else Hint(hint)
-
-
-def _is_declared(query: Query, prefix: str) -> bool:
-    sources = query.tree.find_all(exp.Table, exp.Subquery)
-    return find_name(prefix, [source.alias_or_name for source in sources]) is not None
-
-
-def _either(ways: list[str]) -> str:
-    return " ; ou avec ".join(ways)
-
-
-def _joins_to(query: Query, owners: dict[str, str], aliases: dict[str, str]) -> list[str]:
-    """La colonne dans les deux tables les plus proches qui ne sont pas citées, et leurs JOIN."""
-    routes = _routes(aliases, query.links)
-    if routes.keys().isdisjoint(owners):
-        routes = _routes(aliases, _guessed_links(query, aliases, list(owners)[:MAX_PLACES]))
-    return [
-        f"{written(table)}.{written(owners[table])} et {' '.join(joins)}"
-        for table, joins in routes.items()
-        if table in owners and joins
-    ][:2]
-
-
-def _guessed_links(query: Query, tables: Iterable[str], others: list[str]) -> Links:
-    return {t: [link for o in others if (link := guess_link(query, t, o))] for t in tables}
-
-
-def _routes(aliases: dict[str, str], links: Links) -> dict[str, list[str]]:
-    """Les JOIN qui mènent des tables citées à chacune des autres, les plus proches d'abord."""
-    routes: dict[str, list[str]] = {table: [] for table in aliases}
-    queue = list(aliases)
-    for table in queue:  # un parcours en largeur : la liste s'allonge en chemin
-        for link in links.get(table, []):
-            if link.table not in routes:
-                near, far = written(aliases.get(table, table)), written(link.table)
-                on = [f"{far}.{written(b)} = {near}.{written(a)}" for a, b in link.pairs]
-                routes[link.table] = [*routes[table], f"JOIN {far} ON {' AND '.join(on)}"]
-                queue.append(link.table)
-    return routes
+def user_of(node: exp.Expr, through: tuple[type, ...] = (exp.Paren,)) -> exp.Expr:
+    """`node` avec ce qui l'entoure : son parent est l'opération qui se sert de sa valeur."""
+    while isinstance(node.parent, through) and node.arg_key == "this":
+        node = node.parent  # type: ignore[assignment]
+    return node

@@ -2,217 +2,273 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from sqlglot import exp
 
-from vitrine.advice.query import Advice, Place, Query, find_name, function_name, sql_of, text_of
-from vitrine.guard.sqltext import written
-from vitrine.guard.tidy import AMOUNT, ISO_DATE, MOST, amount_reading, date_reading
+from vitrine.advice.joins import key_behind
+from vitrine.advice.query import (
+    KEEPERS,
+    Advice,
+    Query,
+    function_name,
+    own,
+    sources,
+    sql_of,
+    sql_on,
+    user_of,
+)
+from vitrine.guard.sqltext import DATE_FUNCTIONS, quote, written
 from vitrine.matching import is_quotable, literal
-from vitrine.text import shorten
+from vitrine.text import plural, shorten
+
+SAMPLE_ROWS = 200
+ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?")
+_DATES = (*KEEPERS, exp.Min, exp.Max)
 
 
 def counted_conditions(query: Query) -> Iterator[Advice]:
     """COUNT compte ce qui n'est pas NULL : une condition fausse vaut 0, donc elle compte."""
-    for count in query.tree.find_all(exp.Count):
-        inside = count.this
-        zero = isinstance(inside, exp.Case) and inside.args.get("default") == exp.convert(0)
-        if zero or (isinstance(inside, exp.Predicate) and not count.find_ancestor(exp.Filter)):
+    for count in query.find(exp.Count):
+        inside = count.this and count.this.unnest()
+        otherwise = inside and (inside.args.get("default") or inside.args.get("false"))
+        is_test = isinstance(inside, exp.Predicate) and not count.find_ancestor(exp.Filter)
+        if is_test or otherwise == exp.convert(0):
             yield Advice(
                 "COUNT compte aussi les lignes où la condition est fausse. "
                 f"Rappelez l'outil avec : SUM({shorten(sql_of(inside), 300)})"
             )
 
 
-def borrowed_columns(query: Query) -> Iterator[Advice]:
-    """Dans `x IN (SELECT x FROM t)`, si t n'a pas de colonne x, SQLite prend celle du dehors."""
-    tables = {id(node): table for node, table in query.tables()}
-    for column, source in _simple_subqueries(query.tree):
-        table = tables.get(id(source.this))
-        if not table or find_name(column, [*query.schema[table], "rowid"]):
+def borrowed_columns(query: Query) -> Iterator[tuple[str, str]]:
+    """Dans `x IN (SELECT x FROM t)`, si t n'a pas de colonne x, SQLite prend celle du dehors.
+
+    Rend le constat, puis ce qu'il faut écrire.
+    """
+    for select in query.find(exp.Select):
+        columns = [node for node in own(select.selects[0]) if isinstance(node, exp.Column)]
+        items, owners = sources(select), [query.owner(column) for column in columns]
+        if isinstance(select.parent, exp.Exists) or not (items and owners and all(owners)):
             continue
-        remedy = f"l'une de : {', '.join(query.schema[table])}."
-        if key := query.key_behind(table, column):
-            remedy = f": IN (SELECT {written(key)} {sql_of(source)} …)"
-        yield Advice(
-            f"La colonne « {column} » n'est pas dans {table} : la sous-requête ne "
-            f"filtre rien. Rappelez l'outil avec {remedy}"
+        if any(owner is item for owner in owners for item in items):
+            continue
+        name, table = columns[0].name, query.table(items[0]) or items[0].alias_or_name
+        remedy = f"l'une de : {', '.join(query.columns(items[0]))}."
+        if key := key_behind(query.catalog, table, name):
+            remedy = f": IN (SELECT {written(key)} FROM {written(table)} …)"
+        yield (
+            f"La colonne « {name} » n'est pas dans {table} : la sous-requête ne filtre rien.",
+            remedy,
         )
 
 
-def _simple_subqueries(tree: exp.Expr) -> Iterator[tuple[str, exp.From]]:
-    """Chaque `IN (SELECT x FROM t)` sans jointure ni préfixe : x, et la clause FROM."""
-    for test in tree.find_all(exp.In):
-        inner = test.args["query"].unnest() if test.args.get("query") else None
-        if isinstance(inner, exp.Select) and not inner.args.get("joins"):
-            column, source = inner.selects[0], inner.find(exp.From)
-            if source and isinstance(column, exp.Column) and not column.table:
-                yield column.name, source
+def idle_subqueries(query: Query) -> Iterator[Advice]:
+    for fact, remedy in borrowed_columns(query):
+        yield Advice(f"{fact} Rappelez l'outil avec {remedy}")
 
 
-SUBTRACTED = Advice(
-    "Cette soustraction ne compte pas les jours entre deux dates. "
-    "Rappelez l'outil avec : julianday(fin) - julianday(debut)"
-)
-_FUNCTIONS = ("date", "datetime", "julianday", "strftime", "time", "timediff", "unixepoch")
-
-
-def is_date_function(node: exp.Expr) -> bool:
-    return function_name(node) in _FUNCTIONS
-
-
-def miswritten_dates(query: Query) -> Iterator[Advice]:
-    for call in filter(is_date_function, query.tree.find_all(exp.Func)):
-        around = list(call.parent.iter_expressions()) if call.parent else []
-        if _is_null(query, call):
+def null_comparisons(query: Query) -> Iterator[Advice]:
+    """Rien n'est égal à NULL, ni différent : un NULL dans la liste, et NOT IN ne garde rien."""
+    for test in query.find(exp.EQ, exp.NEQ):
+        if isinstance(test.expression, exp.Null):
+            yield Advice("Rien n'est égal à NULL. Rappelez l'outil avec IS NULL, ou IS NOT NULL.")
+    for test in query.find(exp.In):
+        if not isinstance(user_of(test).parent, exp.Not) or isinstance(test.this, exp.Tuple):
+            continue
+        if any(isinstance(value, exp.Null) for value in test.expressions):
             yield Advice(
-                f"{shorten(sql_of(call))} vaut NULL. Rappelez l'outil avec une date et des "
-                "décalages que SQLite connaît, comme date('now', 'start of month', "
-                "'-3 months', '+7 days')."
+                "NOT IN ne garde rien si sa liste contient NULL. Rappelez l'outil sans lui."
             )
-        elif isinstance(call.parent, exp.Sub) and all(map(_is_day_number, around)):
-            yield SUBTRACTED
-        elif function_name(call) == "strftime" and _is_compared_to_number(call):
+        elif inner := test.args.get("query"):
+            probe = f"WITH _liste(x) AS {sql_of(inner)} SELECT 1 FROM _liste WHERE x IS NULL"
+            if query.finds(inner, probe):
+                name = shorten(sql_of(inner.selects[0].unalias()))
+                yield Advice(
+                    "La sous-requête de NOT IN rend un NULL : aucune ligne ne passe. "
+                    f"Rappelez l'outil en ajoutant dans la sous-requête : {name} IS NOT NULL"
+                )
+
+
+def integer_divisions(query: Query) -> Iterator[Advice]:
+    """Entre deux entiers, 3 / 7 vaut 0."""
+    for division in query.find(exp.Div):
+        if _is_real(query, division) or _is_meant_whole(query, division):
+            continue
+        real = f"1.0 * {sql_of(division)}"
+        exact = f"1.0 * ({sql_of(division.this)}) / ({sql_of(division.expression)})"
+        if query.happens(division, f"{sql_of(division)} <> {exact}"):
             yield Advice(
-                "strftime rend un texte, qui ne se compare pas à un nombre. "
-                f"Rappelez l'outil avec : CAST({shorten(sql_of(call))} AS INTEGER)"
+                "Une division entre entiers perd ses décimales (si c'est voulu, entourez-la de "
+                f"CAST(… AS INTEGER)). Rappelez l'outil avec : {shorten(real, 400)}"
             )
 
 
-def _is_compared_to_number(node: exp.Expr) -> bool:
-    if not isinstance(node.parent, exp.Predicate) or isinstance(node.parent, exp.Like):
+def _is_real(query: Query, node: exp.Expr) -> bool:
+    """Vrai si c'est sûrement un réel, ce qui évite de rejouer la requête."""
+    if isinstance(node, exp.Cast):
+        return node.is_type("float", "double")
+    if isinstance(node, exp.Mul | exp.Div | exp.Add | exp.Sub):
+        return any(_is_real(query, side) for side in node.iter_expressions())
+    if isinstance(node, exp.Paren | exp.Sum | exp.Nullif | exp.Coalesce):
+        return _is_real(query, node.this)
+    if place := query.place(node):
+        return all(isinstance(value, float) for value in query.catalog.values(place, SAMPLE_ROWS))
+    if isinstance(node, exp.Column):
+        return any(_is_real(query, inner) for inner in query.definitions(node))
+    is_decimal = node.is_number and not node.is_int
+    return is_decimal or function_name(node) in ("avg", "total", "round", "julianday")
+
+
+def _is_meant_whole(query: Query, division: exp.Div) -> bool:
+    """Des tranches, un trimestre, des heures et leurs minutes, le rang d'une médiane."""
+    divisor, outer = division.expression, user_of(division)
+    while isinstance(outer.parent, exp.Add | exp.Sub):  # (age / 10 + 1) * 10
+        outer = user_of(outer.parent)
+    user = outer.parent
+    is_cut = isinstance(user, exp.Cast) and user.is_type(*exp.DataType.INTEGER_TYPES)
+    if (
+        is_cut
+        or isinstance(user, exp.Floor | exp.Mod)
+        or division.find_ancestor(exp.Limit, exp.Offset)
+    ):
+        return True
+    if any(rest.expression == divisor for rest in query.find(exp.Mod)):
+        return True
+    if not divisor.is_int:
         return False
-    return any(side.is_number for side in node.parent.iter_expressions())
+    if isinstance(user, exp.Mul) and divisor in (user.this, user.expression):
+        return True
+    is_rank = divisor.name == "2" and isinstance(user, exp.Predicate)
+    if is_rank or isinstance(user, exp.EQ | exp.In):
+        return True
+    if any(part.text("format") in ("%m", "%Y", "%H") for part in division.find_all(exp.TimeToStr)):
+        return not isinstance(user, exp.AggFunc)
+    keys = [key for group in query.find(exp.Group) for key in group.expressions]
+    keys += [
+        key for window in query.find(exp.Window) for key in window.args.get("partition_by") or []
+    ]
+    for key in keys:  # la liste s'allonge de ce que chaque nom désigne
+        keys += [inner for name in key.find_all(exp.Column) for inner in query.definitions(name)]
+    return any(division in key.find_all(exp.Div) for key in keys)
 
 
-def _is_null(query: Query, call: exp.Expr) -> bool:
-    """Un appel constant que SQLite ne comprend pas : date('now()'), ou '-1 quarter'."""
-    if call.find(exp.Column, exp.Select, exp.Null) or isinstance(call, exp.TsOrDsToTimestamp):
-        return False
-    return bool(query.connection.execute(f"SELECT {sql_of(call)} IS NULL").fetchone()[0])
+def dropped_last_day(query: Query) -> Iterator[Advice]:
+    """'2025-03-31 11:00' vient après '2025-03-31' : cette borne laisse dehors son propre jour."""
+    for test in query.find(exp.Between, exp.LTE, exp.GTE, exp.EQ):
+        value, bound = test.this, test.args.get("high") or test.expression
+        if isinstance(test, exp.GTE):
+            value, bound = bound, value
+        text = query.text(bound)
+        if isinstance(test, exp.EQ) and function_name(bound) not in ("date", "current_date"):
+            continue  # l'égalité avec un texte est l'affaire de values.py
+        if bound.is_number or (text and not re.fullmatch(r"\d{4}(-\d\d){0,2}", text)):
+            continue
+        if not _is_longer(query, value, len(text) if text else 10):
+            continue
+        ours, last = sql_of(value), sql_of(bound)
+        start = f"substr({ours}, 1, length({last}))"
+        if query.happens(test, f"{ours} > {last} AND {start} = {last}"):
+            whole = (
+                f"substr({ours}, 1, {len(text)})" if text and len(text) < 10 else f"date({ours})"
+            )
+            yield Advice(
+                f"La borne {shorten(last)} écarte les lignes de la fin de la période. "
+                f"Rappelez l'outil avec : {shorten(sql_on(test, value, whole), 400)}"
+            )
 
 
-def _is_day_number(node: exp.Expr) -> bool:
-    """Le rang du jour dans l'année ou dans le mois, qui repart de 1."""
-    return isinstance(node, exp.TimeToStr) and text_of(node.args["format"]) in ("%j", "%d")
-
-
-# Le format d'une colonne ne convient pas à l'usage qu'en fait la requête.
-# SQLite n'en dit rien : strftime rend NULL sur '31/03/2025', et sum lit 1 dans '1 234,50'.
-
-SAMPLE_ROWS = 200
-_ARITHMETIC = ("sum", "avg", "total", "round", "abs")
-_ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Ordered, exp.Min, exp.Max)
-_KEEPERS = (exp.Paren, exp.Coalesce, exp.Nullif, exp.Trim, exp.Replace)
-_READ_WHOLE = re.compile(r"\s*[-+]?\d+(\.\d+)?\D*")  # une unité finale ne gêne pas : '22.7 %'
-_YEAR_LAST = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d{4}\b.*")
-
-
-def misread_columns(query: Query) -> Iterator[Advice]:
-    for column in query.tree.find_all(exp.Column):
-        operand = _operand(column)
-        if (use := _use(operand)) and (place := query.place(column)):
-            if (place, use) in query.sound:
-                continue
-            if advice := _examine(query, place, column, operand, use):
-                yield advice
-            elif operand is column:
-                query.sound.add((place, use))
-
-
-def _examine(
-    query: Query, place: Place, column: exp.Column, operand: exp.Expr, use: str
-) -> Advice | None:
-    used = stored = _filled(query.distinct(place, SAMPLE_ROWS, SAMPLE_ROWS))
-    if operand is not column and set(operand.find_all(exp.Column)) == {column}:
-        # Le modèle a peut-être tenté une conversion : suffit-elle ?
-        used = _filled(query.read(place, column, sql_of(operand), f"LIMIT {SAMPLE_ROWS}"))
-    if len(_misread_dates(query, use, used)) > (1 - MOST) * len(used):
-        return _date_advice(column, stored)
-    if use == "subtraction" and _are_dates(used):
-        return SUBTRACTED
-    return _amount_advice(column, stored) if _misreads_amounts(use, used) else None
-
-
-def _operand(node: exp.Expr) -> exp.Expr:
-    """La colonne, avec ce qui l'entoure sans en changer la nature : coalesce(), un THEN…"""
-    while parent := node.parent:
-        is_branch = isinstance(parent, exp.If | exp.Case) and node.arg_key != "this"
-        if not is_branch and not (isinstance(parent, _KEEPERS) and node.arg_key == "this"):
-            break
-        node = parent
-    return node
-
-
-def _use(operand: exp.Expr) -> str:
-    """Ce que la requête fait de cette valeur ; un texte vide si tout format lui convient."""
-    if not (operation := operand.parent):
-        return ""
-    operands = list(operation.iter_expressions())
-    texts = {text_of(operand) or "" for operand in operands}
-    if is_date_function(operation):
-        is_modifier = any(not other.is_string for other in operands[: operands.index(operand)])
-        return "" if is_modifier or texts & {"unixepoch", "auto"} else "date function"
-    if isinstance(operation, (*_ORDERING, exp.EQ, exp.NEQ)):
-        is_date = any(map(ISO_DATE.fullmatch, texts))
-        if is_date or {"date", "datetime", "current_date"} & set(map(function_name, operands)):
-            return "date comparison"
-    if isinstance(operation, exp.Cast):
-        return "arithmetic" if operation.is_type(*exp.DataType.NUMERIC_TYPES) else ""
-    if isinstance(operation, exp.Sub):
-        return "subtraction"
-    if isinstance(operation, exp.Add | exp.Mul | exp.Div):
-        return "arithmetic"
-    if function_name(operation) in _ARITHMETIC:
-        return "arithmetic"
-    return "order" if isinstance(operation, _ORDERING) else ""
-
-
-def _misread_dates(query: Query, use: str, values: list[Any]) -> list[Any]:
-    if use == "date function":
-        # SQLite prend tout nombre pour un jour julien : 2025 tombe 4 700 ans avant notre ère.
-        readable = "SELECT 1 WHERE julianday(?) >= julianday('0001-01-01')"
-        return [v for v in values if not query.connection.execute(readable, (v,)).fetchone()]
-    if use == "date comparison" and date_reading("", values):
-        return [value for value in values if not ISO_DATE.fullmatch(str(value))]
-    if use in ("order", "date comparison"):
-        return [value for value in values if _YEAR_LAST.fullmatch(str(value))]
-    return []
-
-
-def _misreads_amounts(use: str, values: list[Any]) -> bool:
-    texts = [v for v in values if isinstance(v, str) and AMOUNT.fullmatch(v)]
-    cut_short = not all(map(_READ_WHOLE.fullmatch, texts))
-    # Dans l'ordre alphabétique, '9' vient après '10'.
-    uneven = len({len(text.partition(".")[0]) for text in texts}) > 1
-    return (cut_short and not use.startswith("date")) or (uneven and use == "order")
-
-
-def _date_advice(column: exp.Column, stored: list[Any]) -> Advice:
-    name = sql_of(column)
-    examples = [v for v in stored if is_quotable(column.name, v) and not _are_dates([v])]
-    example = f" ({literal(examples[0])})" if examples else ""
-    fact = f"SQLite ne lit que les dates AAAA-MM-JJ, pas celles de {name}{example}."
-    if reading := date_reading(name, stored):
-        return Advice(f"{fact} Rappelez l'outil en remplaçant {name} par : ({reading})")
-    return Advice(f"{fact} Rappelez l'outil en lisant cette colonne avec LIKE ou substr.")
-
-
-def _amount_advice(column: exp.Column, stored: list[Any]) -> Advice | None:
-    name = sql_of(column)
-    if not (reading := amount_reading(name, stored)):
-        return None
-    example = max(filter(AMOUNT.fullmatch, map(str, stored)), key=len)
-    return Advice(
-        f"{name} contient des nombres écrits en texte ({literal(example)}), que SQLite lit mal. "
-        f"Rappelez l'outil en remplaçant {name} par : {reading}"
+def _is_longer(query: Query, value: exp.Expr, size: int) -> bool:
+    """Est-ce une date qui s'écrit parfois avec plus de `size` signes ?"""
+    return function_name(value) == "datetime" or any(
+        _are_dates(query.catalog.values(place, SAMPLE_ROWS))
+        and query.catalog.has(place, f"length({quote(place.column)}) > {size}")
+        for place in filter(None, query.places(value, _DATES))
     )
 
 
-def _are_dates(values: list[Any]) -> bool:
-    return bool(values) and all(ISO_DATE.fullmatch(str(value)) for value in values)
+def _are_dates(values: list[object]) -> bool:
+    return any(ISO_DATE.fullmatch(str(value)) for value in values)
 
 
-def _filled(values: list[Any]) -> list[Any]:
-    return [value for value in values if value not in ("", None)]
+def miswritten_dates(query: Query) -> Iterator[Advice]:
+    for node in query.find(exp.Func, exp.Sub):
+        if isinstance(node, exp.Sub):
+            if all(_is_date(query, side) for side in node.iter_expressions()):
+                yield Advice(
+                    "Cette soustraction ne compte pas les jours entre deux dates. "
+                    "Rappelez l'outil avec : julianday(fin) - julianday(debut)"
+                )
+        elif isinstance(node, exp.Cast) and node.is_type("date", "datetime", "timestamp"):
+            yield Advice(
+                "Dans SQLite, CAST(… AS DATE) ne garde que l'année. "
+                f"Rappelez l'outil avec : date({shorten(sql_of(node.this))})"
+            )
+        elif function_name(node) in DATE_FUNCTIONS and not isinstance(node, exp.TsOrDsToTimestamp):
+            yield from _null_date(query, node)
+            if function_name(node) == "strftime" and _is_compared_to_number(node):
+                yield Advice(
+                    "strftime rend un texte, qui ne se compare pas à un nombre. "
+                    f"Rappelez l'outil avec : CAST({shorten(sql_of(node))} AS INTEGER)"
+                )
+
+
+def _is_date(query: Query, node: exp.Expr) -> bool:
+    """Une date, ou le rang du jour dans l'année ou dans le mois, qui repart de 1."""
+    if place := query.place(node, _DATES):
+        return _are_dates(query.catalog.values(place, SAMPLE_ROWS))
+    is_rank = isinstance(node, exp.TimeToStr) and node.text("format") in ("%j", "%d")
+    return is_rank or function_name(node) in ("date", "datetime", "current_date")
+
+
+def _is_compared_to_number(node: exp.Expr) -> bool:
+    test = user_of(node).parent
+    if not isinstance(test, exp.Predicate) or isinstance(test, exp.Like):
+        return False
+    return any(side.is_number for side in test.iter_expressions())
+
+
+def _null_date(query: Query, call: exp.Expr) -> Iterator[Advice]:
+    """Ce que SQLite ne comprend pas vaut NULL : '%q', '-1 quarter', 'now()', '31/03/2025'."""
+    columns = [column for column in call.find_all(exp.Column) if query.text(column) is None]
+    varies = call.find(exp.Select, exp.Null, exp.Window, exp.If, exp.Nullif, exp.Count)
+    if len(set(columns)) > 1 or varies:
+        return
+    shown, probe, values = shorten(sql_of(call)), f"SELECT {sql_of(call)}", []
+    if columns:
+        place = query.place(columns[0], _DATES)
+        values = [v for v in query.catalog.values(place, SAMPLE_ROWS) if v != ""] if place else []
+        if not values:
+            return
+        rows = "), (".join(map(literal, values))
+        probe = f"SELECT {sql_on(call, columns[0], 'column1')} FROM (VALUES ({rows}))"
+    results = [str(found) for (found,) in query.catalog.read(probe) if found is not None]
+    # SQLite prend tout nombre pour un jour julien : 2025 tombe 4 700 ans avant notre ère.
+    if not all(re.match(r"-4\d+(-|$)", text) for text in results):
+        return
+    if values and not _are_dates(values):
+        example = f" ({literal(values[0])})" if is_quotable(columns[0].name, values[0]) else ""
+        yield Advice(
+            f"SQLite ne lit que les dates AAAA-MM-JJ, pas celles de {sql_of(columns[0])}{example}. "
+            "Rappelez l'outil en lisant cette colonne avec LIKE ou substr."
+        )
+        return
+    yield Advice(
+        f"{shown} vaut NULL. Rappelez l'outil avec des formats et des décalages que SQLite "
+        "connaît : '%Y', '%m', '%d', '%w', 'start of month', '-3 months', '+7 days'. "
+        "Un trimestre s'écrit (strftime('%m', jour) + 2) / 3."
+    )
+
+
+def hidden_rest(query: Query, rows: int) -> Iterator[Advice]:
+    """Un LIMIT sans ordre ne choisit rien : le début de la liste passerait pour le tout."""
+    tree = query.tree
+    limit = tree.args.get("limit")
+    if not limit or tree.args.get("order") or limit.expression != exp.convert(rows):
+        return
+    whole = tree.copy()
+    whole.set("limit", exp.Limit(expression=exp.convert(rows + 1)))
+    if query.finds(tree, f"SELECT 1 WHERE (SELECT count(*) FROM ({sql_of(whole)})) > {rows}"):
+        yield Advice(
+            f"LIMIT a coupé la liste après {plural(rows, 'ligne')} : il y en a d'autres. "
+            "Pour les compter, utilisez COUNT(*).",
+            suspect=False,
+        )

@@ -1,20 +1,35 @@
-"""Un texte de la requête ne correspond à aucune valeur stockée : 'annulé' pour 'annulée'."""
+"""Les valeurs qu'une requête manque : 'annulé' pour 'annulée', 'Lyon' sans 'LYON'."""
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from sqlglot import exp
 
-from vitrine.advice.query import Advice, Place, Query, function_name, sql_of
+from vitrine.advice.query import (
+    KEEPERS,
+    Advice,
+    Catalog,
+    Place,
+    Query,
+    function_name,
+    sql_of,
+    sql_on,
+    user_of,
+)
+from vitrine.guard.sqltext import name_words, quote
 from vitrine.matching import is_close, is_quotable, is_same, key, literal, nearest
 from vitrine.text import plain, shorten
 
-MAX_FILTERS = 8
+MAX_FILTERS = 20
 MAX_LISTED = 25
-_OPERATORS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "=", exp.Like: "LIKE", exp.Glob: "GLOB"}
+SAMPLE_ROWS = 5_000
+_OPERATORS: dict[type, str] = {exp.Like: "LIKE", exp.Glob: "GLOB"}
+_EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Is)
 _SPELLING = ("lower", "upper", "trim", "unaccent", "coalesce", "replace", "collate")
 
 
@@ -25,7 +40,7 @@ class Filter:
     column: exp.Column
     place: Place
     wanted: str
-    condition: str  # à la forme affirmative
+    condition: str  # à la forme affirmative, sur la table de `place`
     is_pattern: bool
     excludes: bool
 
@@ -33,56 +48,45 @@ class Filter:
     def fact(self) -> str:
         return f"Aucune valeur de {self.place} ne correspond à {literal(shorten(self.wanted, 60))}."
 
-    def replaced_by(self, subject: str, operator: str, value: str) -> str:
+    def rewritten(self, operator: str, value: str, subject: str = "{}") -> tuple[str, str]:
+        """Une autre condition : telle que le modèle doit l'écrire, et telle qu'on l'éprouve."""
+        tested = f"{subject.format(quote(self.place.column))} {operator} {value}"
         if self.excludes:
             operator = "<>" if operator == "=" else f"NOT {operator}"
-        return f"{subject} {operator} {value}"
+        return f"{subject.format(sql_of(self.column))} {operator} {value}", tested
+
+    def among(self, values: Sequence[object]) -> tuple[str, str]:
+        if len(values) == 1:
+            return self.rewritten("=", literal(values[0]))
+        return self.rewritten("IN", f"({_listing(values[:MAX_LISTED])})")
 
 
-def unmatched_values(query: Query, empty: bool) -> Iterator[Advice]:
-    """Les filtres qui ne trouvent rien. Un `<>` mal écrit, lui, ne vide pas le résultat."""
-    filters = (found for found in _filters(query) if empty or found.excludes)
-    for found in islice(filters, MAX_FILTERS):
-        if not _exists(query, found, found.condition):
-            try:
-                advice = _advise(query, found)
-            except sqlite3.OperationalError:  # le budget est épuisé : reste le constat
-                advice = Advice(found.fact, suspect=False)
-            if empty or advice.suspect:
-                yield advice
-
-
-def _filters(query: Query) -> Iterator[Filter]:
-    for node, subject, value in _comparisons(query.tree):
-        column, text = _bare(subject), _bare(value)
-        if not isinstance(column, exp.Column) or not _is_text(query, text):
-            continue
-        if text.name.strip("%") and (place := query.place(column)):
+def filters(query: Query) -> Iterator[Filter]:
+    for node, subject, value in comparisons(query):
+        column, text = _bare(subject), query.text(_bare(value))
+        if isinstance(column, exp.Column) and text and text.strip("%"):
+            if not (place := query.place(column)):
+                continue
             operator = _OPERATORS.get(type(node), "=")
-            condition = f"{sql_of(subject)} {operator} {sql_of(value)}"
+            condition = f"{sql_on(subject, column, quote(place.column))} {operator} {sql_of(value)}"
             if isinstance(escape := node.parent, exp.Escape):
                 condition += f" ESCAPE {sql_of(escape.expression)}"
-            negated = isinstance(node, exp.NEQ) or bool(node.args.get("negate"))
-            excludes = negated or _is_negated(node)
-            yield Filter(column, place, text.name, condition, operator != "=", excludes)
+            negated = isinstance(node, exp.NEQ | exp.NullSafeNEQ) or bool(node.args.get("negate"))
+            excludes = negated or isinstance(user_of(node, (exp.Paren, exp.Escape)).parent, exp.Not)
+            yield Filter(column, place, text, condition, operator != "=", excludes)
 
 
-def _is_negated(node: exp.Expr) -> bool:
-    while isinstance(node.parent, exp.Paren | exp.Escape):
-        node = node.parent
-    return isinstance(node.parent, exp.Not)
-
-
-def _comparisons(tree: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Expr, exp.Expr]]:
-    for node in tree.walk():
-        if type(node) in _OPERATORS:
-            yield node, node.this, node.expression
-            if _OPERATORS[type(node)] == "=":
-                yield node, node.expression, node.this
-        elif isinstance(node, exp.In):
+def comparisons(query: Query) -> Iterator[tuple[exp.Expr, exp.Expr, exp.Expr]]:
+    """Chaque test d'égalité ou de motif, ce qu'il examine, et ce qu'il y cherche."""
+    for node in query.find(*_EQUALITIES, *_OPERATORS, exp.In, exp.Case):
+        if isinstance(node, exp.In):
             yield from ((node, node.this, value) for value in node.expressions)
-        elif isinstance(node, exp.Case) and node.this:
-            yield from ((node, node.this, branch.this) for branch in node.args["ifs"])
+        elif isinstance(node, exp.Case):
+            yield from ((node, node.this, case.this) for case in node.args["ifs"] if node.this)
+        else:
+            yield node, node.this, node.expression
+            if isinstance(node, _EQUALITIES):
+                yield node, node.expression, node.this
 
 
 def _bare(node: exp.Expr) -> exp.Expr:
@@ -92,90 +96,224 @@ def _bare(node: exp.Expr) -> exp.Expr:
     return node
 
 
-def _is_text(query: Query, node: exp.Expr) -> bool:
-    """'Paris', ou "Paris" quand rien ne porte ce nom."""
-    if not isinstance(node, exp.Column):
-        return node.is_string
-    names = {alias.alias for alias in query.tree.find_all(exp.Alias)}
-    names.update(name for _, table in query.tables() for name in query.schema[table])
-    is_quoted = not node.table and node.this.args.get("quoted")
-    return bool(is_quoted) and node.name.lower() not in map(str.lower, names)
+def accepted(found: Filter, everyone: Sequence[Filter]) -> str:
+    """Ce que la requête accepte en tout : dans IN ('Lyon', 'LYON'), un texte complète l'autre."""
+    return " OR ".join(other.condition for other in everyone if other.place == found.place)
 
 
-def _exists(query: Query, found: Filter, condition: str) -> bool:
-    return bool(query.read(found.place, found.column, "1", f"WHERE {condition} LIMIT 1"))
+def missed_values(query: Query, empty: bool) -> Iterator[Advice]:
+    """Les filtres qui ne trouvent rien, ou qui ne trouvent pas tout."""
+    catalog, everyone = query.catalog, list(filters(query))
+    for found in everyone[:MAX_FILTERS]:
+        taken = accepted(found, everyone)
+        if catalog.has(found.place, found.condition):
+            yield from _other_spellings(catalog, found, taken)
+            continue
+        try:
+            condition, tested, close = _better_condition(catalog, found, strict=not empty)
+            if condition and catalog.has(found.place, f"{tested} AND NOT ({taken})"):
+                others = f" Valeurs proches : {_listing(close[:5])}." if len(close) > 1 else ""
+                yield Advice(f"{found.fact}{others} Rappelez l'outil avec : {condition}")
+            elif empty and not condition:
+                yield _absent(query, found)
+        except sqlite3.OperationalError:  # le temps est épuisé : reste le constat
+            yield Advice(found.fact, suspect=False)
 
 
-def _advise(query: Query, found: Filter) -> Advice:
-    stored = query.distinct(found.place, rows=2_000_000, most=50_000)
-    ranked = nearest(found.wanted, stored)
-    quotable = [value for value in ranked if is_quotable(found.place.column, value)]
-    close = [value for value in ranked if is_close(found.wanted, value)]
-    fact = found.fact
-    if condition := _better_condition(query, found, quotable, close):
-        if len(shown := [value for value in close if value in quotable]) > 1:
-            fact += f" Valeurs proches : {_listing(shown[:5])}."
-        return Advice(f"{fact} Rappelez l'outil avec : {condition}")
-    if elsewhere := _elsewhere(query, found):
+def spelling(text: str) -> str:
+    """Ce qui reste d'un libellé sans casse, accents ni séparateurs. 'A+' et 'A-' restent deux.
+
+    >>> spelling("St Malo ") == spelling("SAINT-MALO")
+    True
+    """
+    words = re.sub(r"\bst(e?)\b", r"saint\1", plain(text).strip())
+    return re.sub(r"(?<=[a-z])[\s'-]+(?=[a-z])", "", words)
+
+
+@lru_cache(64)
+def _variants(catalog: Catalog, place: Place) -> list[list[str]]:
+    """Les libellés que cette colonne écrit de plusieurs façons."""
+    if not any(re.search(r"[^\W\d]{2}", str(value)) for value in catalog.values(place, 200)):
+        return []
+    labels = defaultdict(list)
+    for value in catalog.values(place):
+        if isinstance(value, str) and len(value.strip()) > 1:
+            labels[spelling(value)].append(value)
+    return [group for group in labels.values() if len(group) > 1]
+
+
+def _other_spellings(catalog: Catalog, found: Filter, taken: str) -> Iterator[Advice]:
+    place, name = found.place, quote(found.place.column)
+    if catalog.keys[place.table] == (place.column,):  # deux clés sont deux choses
+        return
+    groups = [
+        group
+        for group in _variants(catalog, place)
+        if found.is_pattern or spelling(group[0]) == spelling(found.wanted)
+    ]
+    if not groups:
+        return
+    members = [value for group in groups[:500] for value in group]
+    rows = f"FROM {quote(place.table)} WHERE {name} IN ({_listing(members)})"
+    verdicts = catalog.read(f"SELECT DISTINCT {name}, {found.condition}, {taken} {rows}")
+    matched = {spelling(value) for value, matches, _ in verdicts if matches}
+    missed = [value for value, _, kept in verdicts if not kept and spelling(value) in matched]
+    if not missed:
+        return
+    spellings = [value for group in groups if spelling(group[0]) in matched for value in group]
+    shown = [value for value in missed if is_quotable(place.column, value)]
+    if found.is_pattern or shown != missed:
+        condition, _ = found.rewritten("LIKE", literal(plain(found.wanted)), "unaccent(trim({}))")
+    else:
+        condition, _ = found.among(spellings)
+    example = f" ({_listing(shown[:5])})" if shown else ""
+    yield Advice(
+        f"{place} écrit aussi autrement {literal(shorten(found.wanted, 60))}{example}. "
+        f"Rappelez l'outil avec : {condition}"
+    )
+
+
+def split_groups(query: Query) -> Iterator[Advice]:
+    """'Lyon' et 'LYON' font deux groupes, et comptent pour deux villes."""
+    for clause in query.find(exp.Group, exp.Distinct):
+        keys = [column for column in clause.expressions if isinstance(column, exp.Column)]
+        for column in keys:
+            # À côté de son identifiant, un nom ne fait qu'étiqueter le groupe.
+            alone = sum(query.owner(other) is query.owner(column) for other in keys) == 1
+            if not alone or not (place := query.place(column)):
+                continue
+            if query.catalog.keys[place.table] == (place.column,):
+                continue
+            for group in _variants(query.catalog, place)[:1]:
+                name, shown = sql_of(column), [v for v in group if is_quotable(place.column, v)]
+                ours = f"{name} IN ({_listing(group)})"
+                if query.happens(column, ours):
+                    example = f" ({_listing(shown[:5])})" if shown else ""
+                    yield Advice(
+                        f"{place} écrit la même valeur de plusieurs façons{example}. "
+                        f"Rappelez l'outil en remplaçant {name} par : "
+                        f"replace(unaccent(trim({name})), '-', ' ')"
+                    )
+
+
+def _better_condition(
+    catalog: Catalog, found: Filter, strict: bool
+) -> tuple[str, str, list[object]]:
+    """La condition que le modèle voulait sans doute écrire, son épreuve, et les valeurs proches.
+
+    `strict` : le résultat n'est pas vide, et un mot cherché à tout hasard peut ne rien trouver.
+    """
+
+    def like(pattern: str, subject: str = "unaccent({})") -> tuple[str, str] | None:
+        condition, tested = found.rewritten("LIKE", literal(pattern), subject)
+        return (condition, tested) if catalog.has(found.place, tested) else None
+
+    wanted = found.wanted
+    ranked = nearest(wanted, catalog.values(found.place))
+    close = [value for value in ranked if is_close(wanted, value)]
+    if strict and not found.excludes:
+        close = [v for v in close if not found.is_pattern and abs(len(str(v)) - len(wanted)) < 3]
+    shown = [value for value in close if is_quotable(found.place.column, value)]
+    same = [
+        value
+        for value in ranked
+        if is_same(wanted, value) or spelling(wanted) == spelling(str(value))
+        if is_quotable(found.place.column, value)
+    ]
+    better = like(plain(wanted)) if found.is_pattern else None
+    if not better and same:
+        better = found.among(same)
+    if not better and re.fullmatch(r"(19|20)\d\d(-\d\d){0,2}", wanted):
+        better = like(f"{wanted}%", "{}")  # un mois, ou un jour sans son heure
+    if not better and close and close != shown[:1]:
+        stems = [re.sub(r"(?<=...)[sx]$", "", word) for word in key(wanted).split()]
+        better = like(f"%{'%'.join(stems)}%")
+    if not better and shown:
+        better = found.among(shown[:1])
+    return *(better or ("", "")), shown
+
+
+def _absent(query: Query, found: Filter) -> Advice:
+    stored = query.catalog.values(found.place)
+    if elsewhere := _elsewhere(query, found, set(stored)):
         place, value = elsewhere
         return Advice(
-            f"{fact} Cette valeur est dans {place}. "
+            f"{found.fact} Cette valeur est dans {place}. "
             f"Rappelez l'outil avec : {place} = {literal(value)}"
         )
+    quotable = [v for v in nearest(found.wanted, stored) if is_quotable(found.place.column, v)]
     if not quotable:
-        return Advice(fact, suspect=False)
+        return Advice(found.fact, suspect=False)
     if len(quotable) == len(stored) <= MAX_LISTED:
         listing = f"Ses seules valeurs : {_listing(quotable)}."
     else:
         listing = f"Les plus proches : {_listing(quotable[:3])}."
     return Advice(
-        f"{fact} {listing} Si l'une d'elles désigne la même chose, rappelez l'outil avec elle ; "
-        "sinon, ce résultat est le bon.",
+        f"{found.fact} {listing} Si l'une d'elles désigne la même chose, rappelez l'outil avec "
+        "elle ; sinon, ce résultat est le bon.",
         suspect=False,
     )
 
 
-def _better_condition(
-    query: Query, found: Filter, quotable: list[object], close: list[object]
-) -> str:
-    """La condition que le modèle voulait sans doute écrire, prête à être recopiée."""
-    name = sql_of(found.column)
-
-    def among(values: list[object]) -> str:
-        if len(values) == 1:
-            return found.replaced_by(name, "=", literal(values[0]))
-        return found.replaced_by(name, "IN", f"({_listing(values[:5])})") if values else ""
-
-    def like(pattern: str, subject: str = f"unaccent({name})") -> str:
-        matches = _exists(query, found, f"{subject} LIKE {literal(pattern)}")
-        return found.replaced_by(subject, "LIKE", literal(pattern)) if matches else ""
-
-    if found.is_pattern and (condition := like(plain(found.wanted))):
-        return condition
-    if same := [value for value in quotable if is_same(found.wanted, value)]:
-        return among(same)
-    if re.fullmatch(r"(19|20)\d\d(-\d\d){0,2}", found.wanted):  # un mois, ou un jour sans son heure
-        return like(f"{found.wanted}%", name)
-    best = [value for value in close if value in quotable][:1]
-    if not close or close == best:
-        return among(best)
-    stems = [re.sub(r"(?<=...)[sx]$", "", word) for word in key(found.wanted).split()]
-    return like(f"%{'%'.join(stems)}%") or among(best)
-
-
-def _elsewhere(query: Query, found: Filter) -> tuple[Place, object] | None:
+def _elsewhere(query: Query, found: Filter, stored: set[object]) -> tuple[Place, object] | None:
     """La bonne valeur, cherchée dans la mauvaise colonne : un rayon parmi les noms de produits."""
     if not re.search(r"[^\W\d]{3}", found.wanted):
         return None
-    tables = dict.fromkeys([*(table for _, table in query.tables()), *query.schema])
+    tables = dict.fromkeys([*filter(None, map(query.table, query.find(exp.Table))), *query.schema])
     places = (Place(table, column) for table in tables for column in query.schema[table])
     for place in islice(places, 100):
-        for value in query.distinct(place, rows=5_000, most=500):
-            same = isinstance(value, str) and is_same(found.wanted, value)
-            if same and place != found.place and is_quotable(place.column, value):
+        values = query.catalog.values(place, SAMPLE_ROWS, 500)
+        if not stored.isdisjoint(values):  # deux listes de villes : l'une peut en ignorer une
+            continue
+        for value in values:
+            if is_same(found.wanted, value) and is_quotable(place.column, value):
                 return place, value
     return None
 
 
-def _listing(values: list[object]) -> str:
+def lost_zeros(query: Query) -> Iterator[Advice]:
+    """Stocké comme un nombre, le code postal 06000 commence par 60."""
+    for use in query.find(exp.Substring, exp.Like, exp.Glob):
+        column = use.this.unnest()
+        if not (place := query.place(column, (*KEEPERS, exp.Cast))):
+            continue
+        if not all(str(value).isdecimal() for value in query.catalog.values(place, 200)):
+            continue
+        name = quote(place.column)
+        sizes = f"SELECT min(length({name})), max(length({name})) FROM {quote(place.table)}"
+        [(shortest, width)] = query.catalog.read(f"{sizes} WHERE {name} <> ''")
+        if width == 4 and re.search(r"\b(cp|zip|postal|postcode)", name_words(place.column)):
+            width = 5
+        if width and width >= 5 and shortest == width - 1:
+            padded = f"printf('%0{width}d', {sql_of(column)})"
+            differs = f"({sql_of(use)}) <> ({sql_on(use, column, padded)})"
+            if query.happens(use, f"{sql_of(column)} <> '' AND {differs}"):
+                yield Advice(
+                    f"Des valeurs de {place} ont perdu leur zéro de tête. "
+                    f"Rappelez l'outil en remplaçant {sql_of(column)} par : {padded}"
+                )
+
+
+def missing_keys(query: Query) -> Iterator[Advice]:
+    """Une clé JSON qu'aucune ligne n'a vaut NULL partout."""
+    readers = (exp.JSONExtract, exp.JSONExtractScalar)
+    for call in query.find(*readers):
+        place, path, around = query.place(call.this), call.expression, user_of(call).parent
+        has_spare = isinstance(around, exp.Coalesce) and len(list(around.find_all(*readers))) > 1
+        if not place or not isinstance(path, exp.JSONPath) or has_spare:
+            continue
+        name, table = quote(place.column), quote(place.table)
+        valid = f"iif(json_valid({name}), {name}, NULL)"
+        if query.catalog.has(place, f"json_type({valid}, {sql_of(path)}) NOT NULL"):
+            continue
+        start = f"SELECT {valid} AS x FROM {table} WHERE x NOT NULL LIMIT 500"
+        found = query.catalog.read(f"SELECT DISTINCT fullkey FROM ({start}), json_tree(x) LIMIT 50")
+        if paths := [p for (p,) in found[1:] if is_quotable("", re.sub(r'[]["]', "", p))]:
+            yield Advice(
+                f"Aucune ligne de {place} n'a la clé {shorten(sql_of(path))}. "
+                f"Rappelez l'outil avec l'une de : {_listing(paths[:MAX_LISTED])}"
+            )
+
+
+def _listing(values: Sequence[object]) -> str:
     return ", ".join(map(literal, values))

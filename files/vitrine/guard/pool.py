@@ -21,6 +21,9 @@ from vitrine.guard.replies import CRASHED, Failed, Limits, Reply, too_slow
 from vitrine.guard.source import file_uri
 from vitrine.scratch import DETACHED
 
+START_SECONDS = 60
+MAX_WORKERS = 4
+PATIENCE_SECONDS = 0.1  # attendre la fin d'une requête brève coûte moins qu'un démarrage
 # Une liste blanche, là encore : les clés d'API n'en font pas partie.
 _ENVIRONMENT = ["SYSTEMROOT", "PATH", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME"]
 _ENVIRONMENT += ["PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "LANG", "LC_ALL", "LC_CTYPE"]
@@ -28,7 +31,7 @@ _PROGRAM = "import sys; sys.path += sys.argv[1:]; import vitrine.guard.worker as
 
 
 def launch() -> subprocess.Popen[bytes]:
-    """Démarre `child.serve` sans l'attendre."""
+    """Démarre `worker.serve` sans l'attendre."""
     paths = [str(Path(__file__).resolve().parents[2])]
     for package in ("sqlglot", "rapidfuzz"):
         if not (spec := find_spec(package)) or not spec.origin:
@@ -44,13 +47,9 @@ def launch() -> subprocess.Popen[bytes]:
             **DETACHED,  # après Ctrl-C, c'est le parent qui décide
         )
     except OSError as error:
-        raise Failed(f"Le processus du garde-fou ne démarre pas ({error}).") from error
-
-
-# Couche 4, côté parent : parler au processus isolé, le tuer s'il tarde, le remplacer.
-# SQLite ne s'interrompt qu'entre deux instructions, et sqlglot jamais. Seul un processus se tue.
-
-START_SECONDS = 60
+        raise Failed(
+            f"Le processus du garde-fou ne démarre pas ({error}).", repairable=False
+        ) from error
 
 
 class Setup(NamedTuple):
@@ -61,7 +60,7 @@ class Setup(NamedTuple):
     today: date | None
 
     def request(self) -> Reply:
-        """Les arguments de `child.Session`."""
+        """Les arguments de `worker.Session`."""
         uris = dict(zip(("uri", "shared"), map(file_uri, self.files), strict=False))
         return uris | {"limits": vars(self.limits), "today": self.today and str(self.today)}
 
@@ -135,10 +134,6 @@ class Worker:
             assert pipe
             with suppress(OSError):
                 pipe.close()
-
-
-MAX_WORKERS = 4
-PATIENCE_SECONDS = 0.1  # attendre la fin d'une requête brève coûte moins qu'un démarrage
 
 
 class Pool:

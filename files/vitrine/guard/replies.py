@@ -6,9 +6,10 @@ import re
 import sqlite3
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any, NamedTuple
+
+from rapidfuzz import fuzz, process
 
 from vitrine.errors import VitrineError, suggest
 from vitrine.guard.sqltext import fold, quote, unpinned, unquote, words, written
@@ -145,9 +146,7 @@ def _cell(value: object, width: int | None) -> object:
     return value
 
 
-# Les messages qui aident un modèle à réparer sa requête.
-# Ils ne sont tirés que de la requête et de la vitrine : un nom caché y est un nom inconnu.
-
+# Ces messages ne sont tirés que de la requête et de la vitrine : un nom caché y est un nom inconnu.
 READ_ONLY = "Seule la lecture est permise : envoyez une requête SELECT."
 ONE_QUERY = "Une seule requête à la fois : retirez ce qui suit le point-virgule."
 EMPTY = "La requête est vide : envoyez une requête SELECT."
@@ -224,7 +223,7 @@ def too_slow(limits: Limits) -> str:
 
 
 def unknown_table(name: str, tables: Collection[str]) -> Refused:
-    nearest, instead = _nearest(name, tables), _instead([name])
+    nearest, instead = nearest_name(name, tables), _instead([name])
     return Refused(
         f"La table « {shorten(name)} » n'existe pas.{nearest or instead} "
         f"Tables disponibles : {_list(tables)}.",
@@ -309,7 +308,7 @@ def _unknown_column(
     tables = [table for table in tables if fold(table) in meant] or tables
     known = [column for table in tables for column in schema[table]]
     hint, repairable = locate(prefix, column)
-    hint = hint or _nearest(column, known)
+    hint = hint or nearest_name(column, known)
     instead = "" if hint else _instead([column])
     if re.search(rf"(?i)(diff|add|part)\s*\(\s*{re.escape(name)}\s*,", sql):
         instead = _instead(text)  # DATEDIFF(day, …) : SQLite bute d'abord sur « day »
@@ -330,10 +329,12 @@ def _instead(names: Sequence[str]) -> str:
     return ""
 
 
-def _nearest(name: str, known: Collection[str]) -> str:
-    names = {candidate.casefold(): candidate for candidate in known}
-    close = get_close_matches(name.casefold()[:200], names, n=1, cutoff=0.7)
-    return f" Vouliez-vous dire « {names[close[0]]} » ?" if close else ""
+def nearest_name(name: str, known: Collection[str], alike: int = 70) -> str:
+    """Une fin de message qui propose un nom, s'il ressemble à `alike` pour cent au moins."""
+    best = process.extractOne(
+        name[:200], list(known), scorer=fuzz.ratio, processor=str.casefold, score_cutoff=alike
+    )
+    return f" Vouliez-vous dire « {best[0]} » ?" if best else ""
 
 
 def _list(names: Collection[str], most: int = 60) -> str:

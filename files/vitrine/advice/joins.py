@@ -1,0 +1,363 @@
+"""Les jointures : celle qui répète les lignes que l'on additionne, et celle qui manque."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from vitrine.advice.query import (
+    Advice,
+    Catalog,
+    Query,
+    arms,
+    conditions,
+    find_name,
+    function_name,
+    is_aggregated,
+    own,
+    rows_of,
+    sources,
+    sql_of,
+)
+from vitrine.guard.replies import Hint
+from vitrine.guard.sqltext import DATE_FUNCTIONS, fold, name_words, quote, written
+from vitrine.text import shorten
+
+SAMPLE_ROWS = 5_000
+MAX_PLACES = 5
+# Le chemin d'une table : son rang dans FROM, puis dans le FROM de cette sous-requête, etc.
+Path = tuple[int, ...]
+
+
+def repeated_rows(query: Query) -> Iterator[Advice]:
+    """Une facture jointe à ses trois paiements compte trois fois dans SUM, AVG et COUNT."""
+    for call in query.find(exp.Sum, exp.Avg, exp.Count, exp.Anonymous):
+        kind, select = function_name(call), call.parent_select
+        if kind not in ("sum", "total", "avg", "count") or not select:
+            continue
+        value = call.expressions[0] if kind == "total" else call.this or exp.Star()
+        window = call.find_ancestor(exp.Window, exp.Select)
+        over_groups = isinstance(window, exp.Window) and select.args.get("group")
+        if is_aggregated(value) or over_groups or not select.find(exp.Join):
+            continue
+        if isinstance(value, exp.Distinct):
+            yield from _merged_amounts(query, call) if kind != "count" else ()
+            continue
+        for term in _terms(value) if kind in ("sum", "total") else [value]:
+            if advice := _examine(query, select, call, term):
+                yield advice
+                break
+
+
+def _examine(query: Query, select: exp.Select, call: exp.Expr, term: exp.Expr) -> Advice | None:
+    kind, shown, tables = function_name(call), shorten(sql_of(call)), _all_paths(select)
+    names = {path: _name(query, select, path) for path in tables}
+    # Une quantité de la ligne fois un prix du produit : c'est le couple qui ne doit pas se répéter.
+    measured = _paths(query, term)
+    if kind == "count" and (not measured or term in _groups(call)):
+        label = name_words(call.parent.alias if call.parent else "").split()[-1:]
+        measured = [path for path in tables if [name_words(names[path])] == label]  # AS nb_clients
+    if not measured:
+        # On compte des lignes jointes : ce sont celles d'une des tables, à moins que toutes ne se
+        # répètent. Une table jointe à elle-même fait des paires, exprès.
+        is_pairing = len(set(names.values())) < len(names)
+        if is_pairing or any(not _multipliers(query, select, [path]) for path in tables):
+            return None
+        if not all(_repeats(query, call, term, [path]) for path in tables):
+            return None
+        return Advice(
+            f"La jointure croise plusieurs listes : {shown} compte leurs combinaisons. Rappelez "
+            "l'outil avec COUNT(DISTINCT …) sur la clé de la table à compter."
+        )
+    others = _multipliers(query, select, measured)
+    if not others or not _repeats(query, call, term, measured):
+        return None
+    # Dans un groupe fait d'un seul client, COUNT(c.id) ne peut compter que les lignes jointes.
+    if kind in ("avg", "count") and not _repeats(query, call, term, measured, several=True):
+        return None
+    table = _name(query, select, measured[0])
+    fact = f"La jointure répète des lignes de {table} : {shown} les compte plusieurs fois."
+    if kind == "count":
+        place = query.place(term)
+        is_key = place and query.catalog.is_unique(place.table, [place.column])
+        key = sql_of(term) if is_key else f"la clé de {table}"
+        return Advice(f"{fact} Rappelez l'outil avec : COUNT(DISTINCT {key})")
+    return Advice(
+        f"{fact} Rappelez l'outil sans joindre {others[-1]} : filtrez avec IN (SELECT …), ou "
+        "calculez chaque total dans sa propre sous-requête."
+    )
+
+
+def _merged_amounts(query: Query, call: exp.Expr) -> Iterator[Advice]:
+    """SUM(DISTINCT total) ôte les répétitions, et aussi l'une de deux factures du même montant."""
+    [value] = next(call.find_all(exp.Distinct)).expressions
+    if (measured := _paths(query, value)) and _repeats(query, call, value, measured, True, value):
+        yield Advice(
+            f"{shorten(sql_of(call))} ne compte qu'une fois deux montants égaux. Rappelez l'outil "
+            "sans DISTINCT ni jointure qui répète : filtrez avec IN (SELECT …)."
+        )
+
+
+def _terms(node: exp.Expr) -> list[exp.Expr]:
+    """SUM(a - b) vaut SUM(a) - SUM(b) ; une durée, elle, ne se coupe pas en deux."""
+    node = node.unnest()
+    is_duration = any(function_name(inner) in DATE_FUNCTIONS for inner in own(node))
+    if isinstance(node, exp.Add | exp.Sub) and not is_duration:
+        return _terms(node.this) + _terms(node.expression)
+    return [node]
+
+
+def _groups(call: exp.Expr) -> list[exp.Expr]:
+    around = call.find_ancestor(exp.Window, exp.Select)
+    assert around
+    group = around.args.get("group")
+    return [
+        key.unnest()
+        for key in (group.expressions if group else around.args.get("partition_by") or [])
+    ]
+
+
+def _plain(source: exp.Expr) -> exp.Select | None:
+    """Le SELECT d'une sous-requête qui laisse passer ses lignes sans les fondre."""
+    if len(selects := arms(source)) != 1 or any(map(selects[0].args.get, ("distinct", "group"))):
+        return None
+    items = (item for item in selects[0].selects if not item.find(exp.Window))
+    return None if any(map(is_aggregated, items)) else selects[0]
+
+
+def _all_paths(select: exp.Select) -> list[Path]:
+    paths: list[Path] = []
+    for rank, inner in enumerate(map(_plain, sources(select))):
+        paths += [(rank, *rest) for rest in _all_paths(inner)] if inner else [(rank,)]
+    return paths
+
+
+def _paths(query: Query, value: exp.Expr) -> list[Path]:
+    """Les tables dont `value` tire sa valeur. Une condition ne fait que choisir des lignes."""
+    paths: list[Path] = []
+    ranks = {id(source): rank for rank, source in enumerate(sources(value.parent_select))}
+    for node in value.walk(prune=lambda node: isinstance(node, exp.Predicate) or _is_test(node)):
+        if not isinstance(node, exp.Column) or _is_test(node):
+            continue
+        if (rank := ranks.get(id(source := query.owner(node)))) is None:
+            continue
+        found = query.definitions(node)
+        is_merged = len(found) != 1 or arms(source)[0].args.get("distinct")
+        if is_merged or is_aggregated(found[0]) or found[0].find(exp.Window):
+            paths.append((rank,))  # cette valeur naît dans une ligne de la sous-requête
+        else:
+            paths += [(rank, *rest) for rest in _paths(query, found[0])]
+    return [path for path in dict.fromkeys(paths) if not path[1:] or path[:1] not in paths]
+
+
+def _is_test(node: exp.Expr) -> bool:
+    return isinstance(node.parent, exp.If | exp.Case) and node.arg_key == "this"
+
+
+def _name(query: Query, select: exp.Select, path: Path) -> str:
+    source = sources(select)[path[0]]
+    if path[1:]:
+        return _name(query, arms(source)[0], path[1:])
+    return written(query.table(source) or source.alias_or_name)
+
+
+def _multipliers(query: Query, select: exp.Select, measured: list[Path]) -> list[str]:
+    """Les tables qui peuvent répéter une ligne mesurée, n'étant pas jointes par leur clé.
+
+    S'il n'y en a pas, inutile de rejouer la jointure.
+    """
+    items, ranks = sources(select), {path[0] for path in measured}
+    found = [
+        name
+        for rank in sorted(ranks)
+        if (inner := [path[1:] for path in measured if path[0] == rank and path[1:]])
+        for name in _multipliers(query, arms(items[rank])[0], inner)
+    ]
+    fixed = {id(items[rank]) for rank in ranks}
+    for source in items * len(items):  # chaque tour peut en fixer une de plus
+        if id(source) not in fixed and _is_single(query, source, _bound(query, source, fixed)):
+            fixed.add(id(source))
+    return found + [written(query.table(s) or s.alias_or_name) for s in items if id(s) not in fixed]
+
+
+def _bound(query: Query, source: exp.Expr, fixed: set[int]) -> list[exp.Column]:
+    """Les colonnes de `source` qu'une égalité lie aux seules tables déjà fixées."""
+    select = source.parent_select
+    assert select
+    return [
+        ours
+        for test in conditions(select)
+        if isinstance(test, exp.EQ)
+        for ours, theirs in [(test.this, test.expression), (test.expression, test.this)]
+        if isinstance(ours, exp.Column) and query.owner(ours) is source
+        if (links := [id(query.owner(column)) for column in theirs.find_all(exp.Column)])
+        if fixed.issuperset(links)
+    ]
+
+
+def _is_single(query: Query, source: exp.Expr, bound: list[exp.Column]) -> bool:
+    if table := query.table(source):
+        return query.catalog.is_unique(table, [column.name for column in bound])
+    if len(selects := arms(source)) != 1 or not (group := selects[0].args.get("group")):
+        return False
+    known = [inner for column in bound for inner in query.definitions(column)]
+    return all(key.unnest() in known for key in group.expressions)
+
+
+def _repeats(
+    query: Query,
+    call: exp.Expr,
+    term: exp.Expr,
+    measured: list[Path],
+    several: bool = False,
+    *by: exp.Expr,
+) -> bool:
+    """Un groupe a-t-il deux fois la même ligne mesurée ? Avec `several` : deux différentes ?"""
+    select = call.parent_select
+    assert select
+    copy = select.copy()
+    identity = [name for path in measured for name in _identity(query, copy, path)]
+    groups = ["0", *map(sql_of, [*_groups(call), *by])]
+    names = [f"_{rank}" for rank in range(len(groups + identity))]
+    tests = [f"coalesce({', '.join(identity)}, NULL) NOT NULL"]
+    if not term.is_star:  # un NULL ne compte pour rien, ni un zéro dans une somme
+        is_sum = function_name(call) in ("sum", "total")
+        tests.append(f"({sql_of(term)}) {'<> 0' if is_sum else 'NOT NULL'}")
+    if isinstance(call.parent, exp.Filter):
+        tests.append(f"({sql_of(call.parent.expression.this)})")
+    items = ", ".join(map("{} AS {}".format, groups + identity, names))
+    rows = f"SELECT {'DISTINCT' * several} {items} {rows_of(copy)} AND {' AND '.join(tests)}"
+    same = ", ".join(names[: len(groups)] if several else names)
+    return any(  # les premières lignes suffisent presque toujours à le montrer
+        query.finds(select, f"SELECT 1 FROM ({rows} LIMIT {n}) GROUP BY {same} HAVING count(*) > 1")
+        for n in (SAMPLE_ROWS, -1)
+    )
+
+
+def _identity(query: Query, select: exp.Select, path: Path) -> list[str]:
+    """Les colonnes qui distinguent les lignes de cette table. Les sous-requêtes les remontent."""
+    source = sources(select)[path[0]]
+    if table := query.table(source):
+        names = list(query.catalog.keys[table]) or ["_rowid_"]
+    elif path[1:]:
+        inner, names = arms(source)[0], []
+        for column in _identity(query, inner, path[1:]):
+            names.append(f"_{len(inner.selects)}")
+            inner.append("expressions", exp.Var(this=f"{column} AS {names[-1]}"))
+    else:
+        alias, names = source.args.get("alias"), ["_rang"]
+        numbered = f"(SELECT *, row_number() OVER () AS _rang FROM {sql_of(source)})"
+        source.replace(exp.Table(this=exp.Var(this=numbered), alias=alias or source.name))
+    return [f"{quote(source.alias_or_name)}.{quote(name, '`')}" for name in names]
+
+
+class Link(NamedTuple):
+    """Une clé étrangère, lue dans un sens ou dans l'autre."""
+
+    table: str  # celle où elle mène
+    pairs: list[tuple[str, str]]  # la colonne de départ et celle d'arrivée
+
+
+Links = dict[str, list[Link]]
+
+
+def locate(query: Query, prefix: str, column: str) -> Hint:
+    """Où est `prefix.column`, si une table en vitrine porte cette colonne."""
+    owners = {t: name for t in query.schema if (name := find_name(column, query.schema[t]))}
+    wanted = fold(prefix), fold(column)
+    lost = [c for c in query.find(exp.Column) if (fold(c.table), fold(c.name)) == wanted]
+    items = sources(min(lost, key=lambda c: bool(query.owner(c))).parent_select) if lost else []
+    aliases = {table: item.alias_or_name for item in items if (table := query.table(item))}
+    # Un préfixe que FROM ne déclare pas désigne sans doute une table oubliée.
+    forgotten = bool(prefix) and not find_name(prefix, [item.alias_or_name for item in items])
+    if forgotten and (named := find_name(prefix, owners) or find_name(f"{prefix}s", owners)):
+        owners = {named: owners[named]}
+    joins = _joins_to(query.catalog, owners, aliases)
+    if cited := [f"{written(aliases[t])}.{written(owners[t])}" for t in aliases if t in owners]:
+        if forgotten and joins:
+            fact = f"Aucune table de FROM ne s'appelle {written(prefix)}."
+            return Hint(f" {fact} Rappelez l'outil avec {_either([*joins, *cited])}.", True)
+        ways = " ou ".join(cited)
+        return Hint(f" Vérifiez l'alias et la clause FROM : elle s'écrit {ways}.", True)
+    if len(aliases) == 1 and not forgotten:
+        [(table, alias)] = aliases.items()
+        if key := key_behind(query.catalog, table, column):
+            same = f"{written(alias)}.{written(key)}"
+            return Hint(f" Rappelez l'outil avec {same}, qui a la même valeur.", True)
+    places = ", ".join(map(written, list(owners)[:MAX_PLACES]))
+    hint = f" Elle existe dans : {places}." if owners else ""
+    return Hint(f"{hint} Rappelez l'outil avec {_either(joins)}.", True) if joins else Hint(hint)
+
+
+def key_behind(catalog: Catalog, table: str, column: str) -> str | None:
+    """La clé de `table` que d'autres tables appellent `column` : `id`, pour `client_id`."""
+    for keys in catalog.foreign_keys.values():
+        for columns, parent, references in keys:
+            if fold(parent) == fold(table) and (name := find_name(column, columns)):
+                return dict(zip(columns, references, strict=False)).get(name)
+    return None
+
+
+def _either(ways: list[str]) -> str:
+    return " ; ou avec ".join(ways)
+
+
+def _joins_to(catalog: Catalog, owners: dict[str, str], aliases: dict[str, str]) -> list[str]:
+    """La colonne dans les deux tables les plus proches qui ne sont pas citées, et leurs JOIN."""
+    links: Links = defaultdict(list)
+    for table, keys in catalog.foreign_keys.items():
+        for columns, parent, references in keys:
+            if target := find_name(parent, catalog.schema):
+                pairs = list(zip(columns, references, strict=False))
+                # Vers le parent d'abord : ce sens-là ne multiplie pas les lignes.
+                links[table].insert(0, Link(target, pairs))
+                links[target].append(Link(table, [(b, a) for a, b in pairs]))
+    if _routes(aliases, links).keys().isdisjoint(owners):
+        for table, other in product(aliases, list(owners)[:MAX_PLACES]):
+            with suppress(sqlite3.Error):  # une vue trop lente, par exemple
+                links[table] += _guessed_links(catalog, table, other)
+    return [
+        f"{written(table)}.{written(owners[table])} et {' '.join(joins)}"
+        for table, joins in _routes(aliases, links).items()
+        if table in owners and joins
+    ][:2]
+
+
+def _routes(aliases: dict[str, str], links: Links) -> dict[str, list[str]]:
+    """Les JOIN qui mènent des tables citées à chacune des autres, les plus proches d'abord."""
+    routes: dict[str, list[str]] = {table: [] for table in aliases}
+    queue = list(aliases)
+    for table in queue:  # un parcours en largeur : la liste s'allonge en chemin
+        for link in links[table]:
+            if link.table not in routes:
+                near, far = written(aliases.get(table, table)), written(link.table)
+                on = [f"{far}.{written(b)} = {near}.{written(a)}" for a, b in link.pairs]
+                routes[link.table] = [*routes[table], f"JOIN {far} ON {' AND '.join(on)}"]
+                queue.append(link.table)
+    return routes
+
+
+def _guessed_links(catalog: Catalog, table: str, other: str) -> Iterator[Link]:
+    """Deux colonnes de même nom, qui ont des valeurs communes, et dont l'une est une clé."""
+    ours, theirs = ({_full_name(t, c): c for c in catalog.schema[t]} for t in (table, other))
+    for name in [name for name in ours if name and name in theirs]:
+        sides = _sample(catalog, table, ours[name]), _sample(catalog, other, theirs[name])
+        if any(len(set(side)) == len(side) for side in sides) and set(sides[0]) & set(sides[1]):
+            yield Link(other, [(ours[name], theirs[name])])
+
+
+def _full_name(table: str, column: str) -> frozenset[str]:
+    """`id`, dans la table `clients`, a le même nom que `client_id` ou `IdClient`."""
+    words = name_words(column).split()
+    if words == ["id"]:
+        words += name_words(table).split()
+    return frozenset(word.removesuffix("s") for word in words)
+
+
+def _sample(catalog: Catalog, table: str, column: str) -> list[str]:
+    found = catalog.read(f"SELECT {quote(column)} FROM {quote(table)} LIMIT {SAMPLE_ROWS}")
+    return [str(value) for (value,) in found if value is not None]
