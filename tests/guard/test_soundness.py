@@ -8,7 +8,9 @@ import pytest
 
 from tests.guard.support import run_script
 from vitrine.advice import policy_faults
-from vitrine.guard import Limits
+from vitrine.evaluation.cases import load_cases
+from vitrine.examples import boutique
+from vitrine.guard import Limits, Policy
 from vitrine.guard.worker import Session
 
 CLUB = """
@@ -62,13 +64,13 @@ CARELESS = {
         f"SELECT sum(f.total) FILTER (WHERE f.payee) FROM {FP}",
         f"SELECT sum(f.total) OVER () FROM {FP}",
         f"SELECT strftime('%m', jour) AS mois, sum(total) FROM {FL} GROUP BY mois",
-        f"SELECT m.nom FROM {MF} JOIN seances s ON s.membre_id = m.id GROUP BY 1 ORDER BY sum(total)",
+        f"SELECT nom FROM {MF} JOIN seances USING (membre_id) GROUP BY 1 ORDER BY sum(total)",
         "SELECT sum(total) FROM factures, paiements WHERE facture_id = factures.id",
         "SELECT sum(montant) FROM paiements JOIN lignes USING (facture_id)",
         "SELECT sum(montant) FROM paiements NATURAL JOIN lignes",
         "SELECT sum(total) FROM factures, articles",
         f"WITH j AS (SELECT f.total AS t, p.mode FROM {FP}) SELECT sum(t) FROM j",
-        f"WITH a(x) AS (SELECT f.total * 1.2 FROM {FP}), b AS (SELECT * FROM a) SELECT sum(x) FROM b",
+        f"WITH a(x) AS (SELECT total * 2 FROM {FP}), b AS (SELECT * FROM a) SELECT sum(x) FROM b",
         f"SELECT sum(total) FROM (SELECT f.*, p.mode FROM {FP})",
         f"SELECT sum(x.verse) FROM {PAID} x JOIN lignes l ON l.facture_id = x.facture_id",
         f"SELECT sum(t) FROM (SELECT f.total AS t, sum(montant) FROM {FP} GROUP BY f.id, p.mode)",
@@ -150,12 +152,12 @@ SOUND = [
     f"SELECT p.mode, sum(f.total) FROM {FP} GROUP BY p.mode",
     f"SELECT m.nom, count(m.id), avg(m.age) FROM {MF} GROUP BY m.id",
     f"SELECT m.pays, count(m.pays) FROM {MF} GROUP BY m.pays",
-    f"SELECT m.nom, count(f.id), total(f.total) FROM {MF.replace('JOIN', 'LEFT JOIN')} GROUP BY m.id",
-    f"SELECT sum(f.total - coalesce(verse, 0)) FROM factures f LEFT JOIN {PAID} ON facture_id = f.id",
+    f"SELECT nom, count(f.id), total(total) FROM {MF.replace('JOIN', 'LEFT JOIN')} GROUP BY m.id",
+    f"SELECT sum(total - coalesce(verse, 0)) FROM factures LEFT JOIN {PAID} ON facture_id = id",
     "SELECT sum(total), sum(verse) FROM factures JOIN soldes ON facture = id",
     f"SELECT sum(total) FROM (SELECT DISTINCT f.id, f.total FROM {FP})",
     f"SELECT sum(total) FROM (SELECT f.total, sum(montant) FROM {FP} GROUP BY f.id)",
-    f"SELECT sum(prix_ht * n) FROM (SELECT prix_ht, count(*) n FROM {LA} GROUP BY a.id, facture_id)",
+    f"SELECT sum(prix_ht * n) FROM (SELECT prix_ht, count(*) n FROM {LA} GROUP BY id, facture_id)",
     f"SELECT sum(total) FROM (SELECT total, row_number() OVER (PARTITION BY f.id) n FROM {FP}) "
     "WHERE n = 1",
     f"SELECT f.id, sum(sum(p.montant)) OVER (ORDER BY f.id) FROM {FP} GROUP BY f.id",
@@ -292,3 +294,15 @@ def test_policy_sql_gets_the_same_checks(where, faulty):
     with closing(sqlite3.connect(":memory:")) as source:
         source.executescript(CLUB)
         assert bool(policy_faults(source, f"SELECT 1 FROM factures WHERE {where}")) is faulty
+
+
+@pytest.mark.parametrize("seed", [0, *boutique.OTHER_SEEDS])
+def test_no_reference_or_example_of_the_shop_is_suspect(tmp_path, seed):
+    texts = {sql for case in load_cases(*boutique.SUITES.values()) for sql in case.sql}
+    texts |= {e.sql for path in boutique.POLICIES.values() for e in Policy.load(path).examples}
+    db = boutique.generate(tmp_path / "shop.db", seed=seed)
+    session = Session(db.as_uri(), Limits(memory_bytes=10**12), "2026-01-15")
+    with closing(session.connection):
+        replies = {sql: session.run(sql, whole=False) for sql in texts}
+    assert len(replies) > 50
+    assert not [(s, r) for s, r in replies.items() if r["status"] != "ok" or "suspect" in r]
