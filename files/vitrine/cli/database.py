@@ -19,14 +19,11 @@ from vitrine.cli.options import say, say_json, show_reply, warn
 from vitrine.defaults import choose_data, choose_model, is_free
 from vitrine.errors import VitrineError, install_advice, missing_module
 from vitrine.guard import Guard, Policy
-from vitrine.guard.draft import make_draft
 from vitrine.guard.pool import memory_limit_works
 from vitrine.models.errors import Unreached
 from vitrine.settings import default_model, gemini_key, load_env
 from vitrine.storage import write_atomic
 from vitrine.text import plural, shorten
-
-MAX_LINES = 20
 
 
 @click.command(cls=Command)
@@ -50,25 +47,32 @@ def sql(
 @click.command(cls=Command)
 @click.argument("db", metavar="BASE")
 @click.option("--out", default="policy.toml", metavar="FICHIER", help="Sinon, policy.toml.")
-def init(db: str, out: str) -> None:
+@click.option(
+    "--users", metavar="TABLE", help="Celle des utilisateurs : chacun voit ses lignes."
+)
+def init(db: str, out: str, users: str | None) -> None:
     """Prépare une politique pour votre base."""
+    from vitrine.guard.draft import make_draft
+
     if Path(out).exists():
         raise VitrineError(f"{out} existe déjà : choisissez un autre nom avec --out.")
-    draft = make_draft(db)
+    draft = make_draft(db, users)
     write_atomic(out, draft.text)
     say(f"Brouillon de politique écrit dans {out}.")
-    say(f"Écarté, car cela semble sensible : {shorten(', '.join(draft.left_out), 600) or 'rien'}.")
-    if draft.sent:
-        say("\nCes valeurs partiront chez le fournisseur, même sans requête :")
-    for line in draft.sent[:MAX_LINES]:
+    _show_some("À vous de décider. D'ici là, ceci reste en commentaire :", draft.undecided, 40)
+    _show_some("Ces valeurs partiront chez le fournisseur, même sans requête :", draft.sent, 5)
+    say("\nRelisez le brouillon : le modèle peut lire tout ce qu'il liste.")
+    state = "".join(f" --state {name}=…" for name in Policy.load(out).parameters)
+    say(f'Ensuite : vitrine check --db "{db}" --policy "{out}"{state}')
+
+
+def _show_some(title: str, lines: Sequence[str], most: int) -> None:
+    if lines:
+        say(f"\n{title}", "bold")
+    for line in lines[:most]:
         say(f"  {shorten(line, 300)}")
-    if more := draft.sent[MAX_LINES:]:
-        say(f"  … et {plural(len(more), 'autre colonne', 'autres colonnes')}, dans le brouillon.")
-    say(
-        "\nCe n'est qu'une supposition : relisez le brouillon, car le modèle peut lire tout ce "
-        "qu'il liste. Remplissez-y aussi les notes, le glossaire et les exemples."
-    )
-    say(f'Ensuite : vitrine check --db "{db}" --policy "{out}"')
+    if more := len(lines[most:]):
+        say(f"  … et {plural(more, 'autre ligne', 'autres lignes')}, dans le brouillon.")
 
 
 @click.command(cls=Command)

@@ -24,7 +24,7 @@ program = Group(
 )
 
 
-def run(arguments: Sequence[str] | None) -> int:
+def run(arguments: Sequence[str] | None, command: click.Command = program) -> int:
     """Exécute une commande et rend son code de sortie."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     for stream in sys.stdout, sys.stderr:
@@ -34,7 +34,8 @@ def run(arguments: Sequence[str] | None) -> int:
     if not debug:
         settings.silence_libraries()
     try:
-        return program.main(arguments or ["--help"], "vitrine", standalone_mode=False) or 0
+        arguments = arguments or ["--help"] * (command is program)
+        return command.main(arguments, command.name, standalone_mode=False) or 0
     except click.UsageError as error:
         warn(explain_usage(error))
         return 2

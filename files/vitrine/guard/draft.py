@@ -1,42 +1,91 @@
-"""Le brouillon de politique qu'écrit `vitrine init` : une supposition, à relire."""
+"""Le brouillon de politique qu'écrit `vitrine init`.
+
+C'est une liste blanche : il montre ce qu'il reconnaît comme anodin, et laisse le reste à décider.
+"""
 
 import json
 import re
 import sqlite3
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
-from enum import IntEnum
+from enum import Enum, auto
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
+from vitrine.errors import VitrineError, suggest
 from vitrine.guard.ddl import SourceTable
 from vitrine.guard.guard import Guard
-from vitrine.guard.plan import make_plan, read_kinds
+from vitrine.guard.plan import make_plan
 from vitrine.guard.policy import Policy, Rule
-from vitrine.guard.snapshot import Column, Table
-from vitrine.guard.source import SourceError, diagnose, open_source, read_columns
+from vitrine.guard.snapshot import Table, read_lines
+from vitrine.guard.source import (
+    SourceError,
+    diagnose,
+    foreign_keys,
+    open_source,
+    primary_key,
+    read_columns,
+    read_kinds,
+)
+from vitrine.guard.spellings import amounts
 from vitrine.guard.sqltext import fold, name_words, quote, written
-from vitrine.guard.tidy import AMOUNT
-from vitrine.matching import key, literal
+from vitrine.matching import key, literal, plain_words
+from vitrine.storage import read_text
 from vitrine.text import plain, plural, printable
 
+MAX_COLUMNS = 500  # par table
 SAMPLE_ROWS = 100_000
 SAMPLE_VALUES = 1_000
-_TEXT_TABLES = (".csv", ".tsv", ".txt")
-_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+UNKNOWN = "nom inconnu, ou qui n'est pas anodin dans toute table"
+HEADER = """\
+# Brouillon de politique, à relire : ce qui est listé peut partir chez le fournisseur du modèle,
+# noms de personnes compris. Ce qui est en commentaire n'existe pas pour le modèle : retirez le #
+# d'une colonne pour la montrer. Effacez les lignes « Envoyé » avant de partager ce fichier.
+
+# Le jour d'où se comptent « hier » et « ce mois-ci », si la base est un export figé.
+# today = "{today}"
+
+# Ce qu'un nouveau collègue devrait savoir.
+# notes = "Les montants sont en euros, hors taxes."
+
+# Les mots de votre métier, et leur calcul.
+# [glossary]
+# "client actif" = "a commandé dans les douze derniers mois"
+
+# Quelques vraies questions et leur bonne requête : un bloc par exemple.
+# [[examples]]
+# question = {question}
+# sql = {sql}
+
+[tables]
+"""
+_DATE = re.compile(r"(\d{4})[/-]\d\d[/-]\d\d.*|\d\d?[/.-]\d\d?[/.-](\d{4})")
+_JSON_KEY = re.compile(r'[{,]\s*"([^"]{1,60})"\s*:')
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(NamedTuple):
     text: str  # le TOML commenté, qui ne cite aucune valeur d'une colonne écartée
-    left_out: list[str]  # les tables et les colonnes écartées
+    undecided: list[str]  # ce que le propriétaire doit décider, une phrase par table
     sent: list[str]  # les valeurs que le modèle recevra d'office, une phrase par colonne
+
+
+@dataclass
+class Block:
+    """Une table du brouillon."""
+
+    name: str
+    columns: dict[str, str]  # pour chacune, pourquoi elle est écartée ; rien si elle est montrée
+    closed: str = ""  # pourquoi toute la table l'est
+    rows: list[str] = field(default_factory=list)  # son `where` ou son `follows`
+
+    @property
+    def shown(self) -> list[str]:
+        return [column for column, reason in self.columns.items() if not reason]
 
 
 def draft_policy(db: str | Path) -> str:
@@ -44,42 +93,31 @@ def draft_policy(db: str | Path) -> str:
     return make_draft(db).text
 
 
-def make_draft(db: str | Path) -> Draft:
+def make_draft(db: str | Path, users: str | None = None) -> Draft:
+    """Avec `users`, la table des utilisateurs, chacun ne voit que ses lignes."""
     with closing(_open(Path(db))) as source:
         try:
-            kinds, columns = read_kinds(source), read_columns(source)
-            dropped = {name: _table_reason(name, kinds[name], name in columns) for name in kinds}
-            hidden = {
-                name: _hidden_columns(source, name, columns[name], kinds[name])
-                for name in kinds
-                if not dropped[name]
-            }
+            kinds, schema = read_kinds(source), read_columns(source)
+            blocks = {name: _judge(source, name, kind, schema) for name, kind in kinds.items()}
+            # Tant qu'aucune ligne n'est filtrée : un format se juge mieux sur toutes.
+            tables = _describe(db, blocks, kinds)
+            if users:
+                _filter_rows(source, {n: blocks[n] for n in tables if kinds[n] != "view"}, users)
+                _buildable(db, blocks, kinds)
         except sqlite3.Error as error:
             raise diagnose(db, error) or SourceError(db, "son schéma est illisible") from error
-    rules = {}
-    for name, reasons in hidden.items():
-        if shown := [column for column in columns[name] if column not in reasons]:
-            rules[name] = Rule(columns=shown)
-        else:
-            dropped[name] = "toutes ses colonnes sont écartées"
-    views = make_plan(db, Policy(tables=rules), skip_views=True).views
-    for name in [name for name in rules if kinds[name] == "view" and name not in views]:
-        dropped[name] = "cette vue a besoin d'une table ou d'une colonne écartée"
-        del rules[name]
-    # Pour savoir ce qui partira, rien ne vaut d'ouvrir la vitrine et de la décrire.
-    with Guard(db, Policy(tables=rules)) as guard:
-        tables = {table.name: table for table in guard.describe()}
-
-    blocks, left_out = [header(list(tables))], []
-    for name in kinds:
-        if dropped[name]:
-            blocks.append(hidden_table(name, dropped[name], hidden.get(name, {})))
-            left_out.append(name)
-        else:
-            blocks.append(shown_table(tables[name], hidden[name]))
-            left_out += [f"{name}.{column}" for column in hidden[name]]
-    sent = list(sent_values(*tables.values()))
-    return Draft("\n".join(blocks), left_out, sent)
+    shown = [table for table in tables.values() if not blocks[table.name].closed]
+    first = shown[0].name if shown else "ma_table"
+    header = HEADER.format(
+        today=date.today(),
+        question=_string(f"Combien de lignes dans {first} ?"),
+        sql=_string(f"SELECT count(*) FROM {written(first)}"),
+    )
+    return Draft(
+        "\n".join([header, *(_write(block, tables.get(name)) for name, block in blocks.items())]),
+        [line for name, block in blocks.items() for line in _undecided(block, tables.get(name))],
+        [line for table in shown if not blocks[table.name].rows for line in _sent_values(table)],
+    )
 
 
 def _open(db: Path) -> sqlite3.Connection:
@@ -87,11 +125,11 @@ def _open(db: Path) -> sqlite3.Connection:
     try:
         return open_source(db)
     except SourceError as error:
-        suffix = db.suffix.lower()
-        if not db.is_file() or suffix not in _TEXT_TABLES + _SPREADSHEETS:
+        suffix, sheets = db.suffix.lower(), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+        if not db.is_file() or suffix not in (".csv", ".tsv", ".txt", *sheets):
             raise
         steps, csv = "Pour en faire une", db
-        if suffix in _SPREADSHEETS:
+        if suffix in sheets:
             steps += ", enregistrez chaque feuille au format « CSV UTF-8 », puis"
             csv = db.with_suffix(".csv")
         target = db.with_suffix(".db")
@@ -105,30 +143,153 @@ def _open(db: Path) -> sqlite3.Connection:
         ) from error
 
 
-def _table_reason(name: str, kind: str, readable: bool) -> str:
-    if kind in ("virtual", "shadow"):
-        return "table virtuelle" if kind == "virtual" else "annexe d'une table virtuelle"
-    if not readable:
-        return "illisible, il lui manque une table ou une extension"
-    if is_sensitive_table(name):
-        return "son nom évoque des rémunérations, des secrets ou la vie privée"
-    return ""
+def _describe(db: str | Path, blocks: dict[str, Block], kinds: dict[str, str]) -> dict[str, Table]:
+    """Pour savoir ce qui partira, rien ne vaut d'ouvrir la vitrine et de la décrire."""
+    with Guard(db, _buildable(db, blocks, kinds)) as guard:
+        return {table.name: table for table in guard.describe()}
 
 
-def _hidden_columns(
-    source: sqlite3.Connection, table: str, columns: list[str], kind: str
-) -> dict[str, str]:
-    """Les colonnes à écarter, et la raison de chacune."""
-    context, reasons = context_of(table, columns), {}
+def _buildable(db: str | Path, blocks: dict[str, Block], kinds: dict[str, str]) -> Policy:
+    """La politique de ces blocs, une fois écartées les vues qu'elle ne permet pas de recréer."""
+    rules = {name: Rule(columns=b.shown) for name, b in blocks.items() if not b.closed}
+    views = make_plan(db, Policy(tables=rules), skip_views=True).views
+    for name in [name for name in rules if kinds[name] == "view" and name not in views]:
+        blocks[name].closed = "cette vue a besoin d'une table ou d'une colonne écartée"
+        del rules[name]
+    return Policy(tables=rules)
+
+
+def _filter_rows(source: sqlite3.Connection, blocks: dict[str, Block], users: str) -> None:
+    """Filtre la table des utilisateurs, puis ses filles de proche en proche. Ferme les autres."""
+    root = next((name for name in blocks if fold(name) == fold(users)), None)
+    if not root:
+        raise VitrineError(f"--users : « {users} » n'est pas en vitrine.{suggest(users, blocks)}")
+    if not (own := _key_of(source, blocks[root])):
+        raise VitrineError(f"--users : « {root} » n'a pas de clé d'une seule colonne.")
+    parameter = "_".join([*plain_words(name_words(root)), "id"])
+    blocks[root].rows = [f"where = {_string(f'{written(own)} = :{parameter}')}"]
+    reached = [blocks[root]]
+    for parent in reached:  # un parcours en largeur : la liste s'allonge en chemin
+        for child in blocks.values():
+            if not child.rows and (link := _link(source, child, parent)):
+                child.rows = [f"follows = {{ {_key(link[0])} = {_string(link[1])} }}"]
+                reached.append(child)
+    for block in blocks.values():
+        if not block.rows:
+            block.closed = f"rien ne la relie à {root}, et chacun en lirait toutes les lignes"
+            block.rows = ['where = "TRUE"']
+
+
+def _key_of(source: sqlite3.Connection, block: Block) -> str:
+    found = primary_key(source, block.name) or [c for c in block.columns if fold(c) == "id"]
+    return found[0] if len(found) == 1 else ""
+
+
+def _link(source: sqlite3.Connection, child: Block, parent: Block) -> tuple[str, str] | None:
+    """La colonne qui désigne le parent : une clé étrangère, sinon `client_id` ou `id_client`."""
+    declared = foreign_keys(source, child.name)
+    for own, target, other in declared:
+        if len(own) == 1 and fold(target) == fold(parent.name):
+            return own[0], ".".join([parent.name, *other])
+    wanted, taken = {*plain_words(name_words(parent.name)), "id"}, [own for own, *_ in declared]
+    for column in child.columns:
+        if {*plain_words(name_words(column))} == wanted and (column,) not in taken:
+            return (column, f"{parent.name}.{key}") if (key := _key_of(source, parent)) else None
+    return None
+
+
+class Subject(Enum):
+    """De quoi parle une table. « Origine » est anodin pour un café, pas pour un salarié."""
+
+    THINGS = auto()
+    UNKNOWN = auto()
+    PEOPLE = auto()
+    STAFF = auto()
+
+
+class Context(NamedTuple):
+    subject: Subject
+    personal: bool  # ses lignes décrivent quelqu'un, ou s'y rattachent, comme une commande
+
+
+def context_of(table: str, columns: Sequence[str]) -> Context:
+    def named(listing: str, *names: str) -> bool:
+        return _mentions(_words()["subjects"][listing], *names)
+
+    trade = named("things_tables", table) or named("things_columns", *columns)
+    staff = named("staff_columns", *columns) or "une rémunération" in map(_kind_of, columns)
+    linked = staff or named("people_tables", *columns)
+    if named("staff_tables", table) or (staff and not trade):
+        return Context(Subject.STAFF, True)
+    if named("people_tables", table) or named("people_columns", *columns) or (linked and not trade):
+        return Context(Subject.PEOPLE, True)
+    return Context(Subject.THINGS if trade else Subject.UNKNOWN, linked)
+
+
+def _judge(
+    source: sqlite3.Connection, table: str, kind: str, schema: dict[str, list[str]]
+) -> Block:
+    columns = schema.get(table, [])
+    if kind in ("virtual", "shadow") or not columns:
+        return Block(table, {}, "elle est virtuelle ou illisible")
+    if len(columns) > MAX_COLUMNS:
+        return Block(table, {}, f"init ne juge pas une table de plus de {MAX_COLUMNS} colonnes")
+    if _mentions(_words()["subjects"]["hidden_tables"], table):
+        reason = "son nom évoque des rémunérations, des secrets ou la vie privée"
+        return Block(table, dict.fromkeys(columns, ""), reason)
+    keys = [own for own, target, _ in foreign_keys(source, table) if not _kind_of(target)]
+    keys.append(primary_key(source, table))
+    block, context = Block(table, {}), context_of(table, columns)
     for column in columns:
+        reason = name_reason(column, context)
+        if reason == UNKNOWN and ((column,) in keys or _names_a_table(column, schema)):
+            reason = ""
         # Une vue peut être très lente, et ses valeurs viennent de tables déjà examinées.
-        values = _sample(source, table, column) if kind == "table" else []
-        if reason := column_reason(column, values, context):
-            reasons[column] = reason
+        if not reason and kind == "table":
+            reason = values_reason(column, _sample(source, table, column), context)
+        block.columns[column] = reason
     needs = SourceTable(source, table, Policy.allow_all()).needs if kind == "table" else {}
-    while derived := [c for c in needs if c not in reasons and needs[c] & {*map(fold, reasons)}]:
-        reasons |= dict.fromkeys(derived, "calculée à partir d'une colonne écartée")
-    return reasons
+    while derived := [
+        c for c in needs if c in block.shown and needs[c] - {*map(fold, block.shown)}
+    ]:
+        block.columns |= dict.fromkeys(derived, "calculée à partir d'une colonne écartée")
+    block.closed = "" if block.shown else "aucune de ses colonnes n'est reconnue"
+    return block
+
+
+def _names_a_table(column: str, schema: dict[str, list[str]]) -> bool:
+    """`serre_id` est une clé s'il y a une table `serres`, même sans que la base le déclare."""
+    words = plain_words(name_words(column))
+    rest = [word for word in words if word != "id"]
+    return rest != words and any(rest == plain_words(name_words(table)) for table in schema)
+
+
+def name_reason(column: str, context: Context) -> str:
+    """Pourquoi ce nom n'est pas anodin ; sinon, un texte vide."""
+    if kind := _kind_of(column):
+        return f"son nom évoque {kind}"
+    harmless = _harmless(context.subject == Subject.THINGS)
+    links = _words()["harmless"]["links"].split()
+    words = [
+        word for word in name_words(column).split() if not word.isdigit() and word not in links
+    ]
+    # name_words perd les lettres d'un autre alphabet : un tel nom n'est pas reconnu.
+    is_known = words and plain(column).isascii() and all(map(harmless.fullmatch, words))
+    return "" if is_known else UNKNOWN
+
+
+@cache
+def _harmless(things: bool) -> re.Pattern[str]:
+    """Un mot de la liste blanche, ou deux ou trois collés : « datecommande »."""
+    lists = _words()["harmless"]
+    words = plain(f"{lists['anywhere']} {lists['things'] * things}").split()
+    parts = [word for word in words if len(word) > 2 or word == "id"]
+    return re.compile(rf"({'|'.join(words)})[sx]?|(({'|'.join(parts)})s?){{2,3}}")
+
+
+def _kind_of(name: str) -> str:
+    kinds = _words()["kinds"]
+    return next((kind for kind in kinds if _mentions(kinds[kind]["names"], name)), "")
 
 
 def _sample(source: sqlite3.Connection, table: str, column: str) -> list[str]:
@@ -141,111 +302,33 @@ def _sample(source: sqlite3.Connection, table: str, column: str) -> list[str]:
     return [value.strip() for (value,) in rows if value.strip()]
 
 
-@cache
-def section(name: str) -> dict[str, Any]:
-    text = files(__package__).joinpath("vocabulary.toml").read_text("utf-8")
-    entries: dict[str, Any] = tomllib.loads(text)[name]
-    return entries
-
-
-@cache
-def entries(listing: str) -> frozenset[str]:
-    return frozenset(plain(entry).strip() for entry in listing.split(",") if entry.strip())
-
-
-@cache
-def pattern(listing: str) -> re.Pattern[str]:
-    """Ce qui trouve une expression de la liste dans des mots en minuscules et sans accents."""
-    longest_first = sorted(entries(listing), key=lambda entry: (-len(entry), entry))
-    choices = [re.sub("[ ']", " ?", entry).replace("*", r"\w*") for entry in longest_first]
-    return re.compile(rf"\b(?:{'|'.join(choices) or '(?!)'})s?\b")
-
-
-def mentions(listing: str, *names: str) -> bool:
-    """L'un de ces noms de table ou de colonne contient-il une expression de la liste ?"""
-    return any(pattern(listing).search(name_words(name)) for name in names)
-
-
-_DATE = re.compile(r"(\d{4})[/-]\d\d[/-]\d\d.*|\d\d?[/.-]\d\d?[/.-](\d{4})")
-_JSON_KEY = re.compile(r'[{,]\s*"([^"]{1,60})"\s*:')
-
-
-class Subject(IntEnum):
-    """De quoi parle une table. « Origine » est anodin pour un café, pas pour un salarié."""
-
-    THINGS = 0
-    UNKNOWN = 1
-    PEOPLE = 2
-    STAFF = 3
-
-
-# Les listes de noms de vocabulary.toml : chaque sujet ajoute la sienne aux précédentes.
-_NAME_LISTS = ("always", "unless_things", "people", "staff")
-
-
-@dataclass(frozen=True)
-class Context:
-    subject: Subject
-    personal: bool  # ses lignes décrivent quelqu'un, ou s'y rattachent, comme une commande
-
-
-def context_of(table: str, columns: Sequence[str]) -> Context:
-    words = section("subjects")
-    linked = mentions(f"{words['people_tables']}, {words['staff_columns']}", *columns)
-    subject = _subject(table, columns, linked)
-    return Context(subject, linked or subject >= Subject.PEOPLE)
-
-
-def _subject(table: str, columns: Sequence[str], linked: bool) -> Subject:
-    words = section("subjects")
-    kinds = {_kind_by_name(column, Subject.UNKNOWN) for column in columns}
-    named = mentions(words["people_tables"], table) or mentions(words["people_columns"], *columns)
-    trade = mentions(words["things_tables"], table) or mentions(words["things_columns"], *columns)
-    staff = mentions(words["staff_columns"], *columns) or "une rémunération" in kinds
-    if mentions(words["staff_tables"], table) or (staff and not trade):
-        return Subject.STAFF
-    if named:
-        return Subject.PEOPLE
-    if trade:
-        return Subject.THINGS
-    # Seules les sortes de données propres aux personnes ont une liste « unless_things ».
-    intimate = any("unless_things" in section("kinds")[kind] for kind in kinds if kind)
-    return Subject.PEOPLE if linked or intimate else Subject.UNKNOWN
-
-
-def is_sensitive_table(name: str) -> bool:
-    return mentions(section("tables")["hidden"], name)
-
-
-def column_reason(column: str, values: Sequence[str], context: Context) -> str:
-    """Pourquoi écarter cette colonne, dont `values` est un échantillon ; sinon, un texte vide."""
-    if kind := _kind_by_name(column, context.subject):
-        return f"son nom évoque {kind}"
-    is_rating = bool(values) and all(map(AMOUNT.fullmatch, values))  # une « note » sur cinq
-    may_be_notes = (context.personal or context.subject > Subject.THINGS) and not is_rating
-    if may_be_notes and mentions(section("columns")["notes"], column):
-        return "son nom évoque des notes libres"
+def values_reason(column: str, values: Sequence[str], context: Context) -> str:
+    """Ce que cet échantillon a de sensible, sous un nom anodin ; sinon, un texte vide."""
     if not values:
         return ""
     if shape := _shape(values) or _personal_shape(column, values, context):
         return f"elle semble contenir {shape}"
-    is_name = context.subject >= Subject.PEOPLE and mentions(section("columns")["names"], column)
-    if kind := _kind_by_values(values, context, one_is_enough=context.personal and not is_name):
-        return f"ses valeurs évoquent {kind}"
-    return ""
-
-
-def _kind_by_name(column: str, subject: Subject) -> str:
-    name = pattern(section("columns")["harmless"]).sub("/", name_words(column))
-    for names in _NAME_LISTS[: subject + 1]:
-        for kind, words in section("kinds").items():
-            if pattern(words.get(names, "")).search(name):
-                return kind
+    fields = {field for value in values for field in _JSON_KEY.findall(value)}
+    if any(name_reason(field, context) for field in fields):
+        return "son JSON a des clés qui ne sont pas toutes anodines"
+    if context.subject == Subject.THINGS:
+        return ""
+    # Chez des personnes, un seul « Cancer » suffit ; ailleurs, c'est peut-être un titre.
+    one_is_enough = context.personal and not _mentions(_words()["columns"]["names"], column)
+    spelled = [(plain(value), key(value)) for value in values]
+    for kind, words in _words()["kinds"].items():
+        terms, labels = _pattern(words.get("terms", "")), _entries(words.get("labels", ""))
+        telling = [terms.search(text) for _, text in spelled]
+        known = [term or whole in labels for term, (whole, _) in zip(telling, spelled, strict=True)]
+        # Un « F » ne dit rien s'il va avec « T » ; avec « H », si.
+        dominant = _share(known) > (0.3 if sum(map(bool, known)) > 1 else 0.5)
+        if dominant or _share(telling) > (0 if one_is_enough else 0.1):
+            return f"ses valeurs évoquent {kind}"
     return ""
 
 
 def _shape(values: Sequence[str]) -> str:
-    for what, shape in section("shapes").items():
+    for what, shape in _words()["shapes"].items():
         if _share([re.search(shape["pattern"], value) for value in values]) > shape["share"]:
             return what
     return ""
@@ -253,111 +336,91 @@ def _shape(values: Sequence[str]) -> str:
 
 def _personal_shape(column: str, values: Sequence[str], context: Context) -> str:
     """Ce qui n'est sensible que chez des personnes : des phrases, de vieilles dates, des sommes."""
-    if context.personal and _share([len(key(value).split()) > 6 for value in values]) > 0.2:
+    lists = _words()["columns"]
+    lengths = [sum(map(str.isalpha, key(value).split())) for value in values]
+    are_notes = any(lengths) and _mentions(lists["notes"], column)  # sauf une note sur cinq
+    if context.personal and (are_notes or _share([length > 6 for length in lengths]) > 0.2):
         return "des notes libres"
-    if context.subject < Subject.PEOPLE or mentions(section("columns")["ordinary"], column):
+    if context.subject in (Subject.THINGS, Subject.UNKNOWN) or _mentions(lists["ordinary"], column):
         return ""
     years = [int(found[1] or found[2]) for value in values if (found := _DATE.fullmatch(value))]
     if len(years) > len(values) / 2 and median(years) < date.today().year - 18:
         return "des dates de naissance"
     # Un petit entier compte ou classe ; le reste peut être de l'argent.
-    sums = [AMOUNT.fullmatch(value) and not re.fullmatch(r"\d{1,3}", value) for value in values]
+    sums = [amounts(value)[0] and not re.fullmatch(r"\d{1,3}", value) for value in values]
     return "des rémunérations" if context.subject == Subject.STAFF and _share(sums) > 0.5 else ""
-
-
-def _kind_by_values(values: Sequence[str], context: Context, one_is_enough: bool) -> str:
-    for field in {field for value in values for field in _JSON_KEY.findall(value)}:
-        if kind := _kind_by_name(field, context.subject):
-            return kind
-    if context.subject == Subject.THINGS:
-        return ""
-    spelled = [(plain(value), key(value)) for value in values]
-    for kind, words in section("kinds").items():
-        terms, labels = pattern(words.get("terms", "")), entries(words.get("labels", ""))
-        telling = [terms.search(text) for _, text in spelled]
-        known = [term or whole in labels for term, (whole, _) in zip(telling, spelled, strict=True)]
-        # Chez des personnes, un seul « Cancer » suffit ; ailleurs, c'est peut-être un titre.
-        if _share(telling) > (0 if one_is_enough else 0.1):
-            return kind
-        # Un « F » ne dit rien s'il va avec « T » ; avec « H », si.
-        if _share(known) > 0.5 or (_share(known) > 0.3 and sum(map(bool, known)) > 1):
-            return kind
-    return ""
 
 
 def _share(found: Sequence[object]) -> float:
     return sum(map(bool, found)) / len(found)
 
 
-HEADER = """\
-# Brouillon de politique. C'est une supposition, à relire avant de s'en servir : les colonnes
-# sont triées d'après leur nom et un échantillon de leurs valeurs, et des erreurs sont probables.
-# Les noms de personnes, notamment, restent visibles.
-#
-# Ce qui n'est pas listé n'existe pas pour le modèle. Ce qui l'est peut partir chez son
-# fournisseur : dans le résultat d'une requête, ou d'office pour les valeurs citées sous chaque
-# table. Effacez ces citations avant de partager ce fichier.
-#
-# Les lignes « clé = valeur » en commentaire sont à remplir : le modèle répond mieux s'il sait ce
-# que vos données veulent dire. Un filtre de lignes s'écrit where = "client_id = :client_id".
-
-# Le jour d'où se comptent « hier » et « ce mois-ci », si la base est un export figé.
-# today = "{today}"
-
-# Ce qu'un nouveau collègue devrait savoir.
-# notes = "Les montants sont en euros, hors taxes."
-
-# Les mots de votre métier, et leur calcul.
-# [glossary]
-# "client actif" = "a commandé dans les douze derniers mois"
-"""
+@cache
+def _words() -> dict[str, Any]:
+    return tomllib.loads(read_text(Path(__file__).with_name("vocabulary.toml")))
 
 
-def header(tables: Sequence[str]) -> str:
-    text = HEADER.format(today=date.today())
-    if not tables:
-        return f"{text}\n[tables]\n"
-    name = tables[0]
-    return (
-        f"{text}\n# Quelques vraies questions et leur bonne requête : un bloc par exemple.\n"
-        "# [[examples]]\n"
-        f"# question = {_string(f'Combien de lignes dans {name} ?')}\n"
-        f"# sql = {_string(f'SELECT count(*) FROM {written(name)}')}\n"
-    )
+@cache
+def _entries(listing: str) -> frozenset[str]:
+    return frozenset(plain(entry).strip() for entry in listing.split(",") if entry.strip())
 
 
-def shown_table(table: Table, hidden: Mapping[str, str]) -> str:
-    # Jamais "*" : une colonne ajoutée plus tard à la table doit rester cachée.
-    lines = [f"[tables.{_key(table.name)}]", _array([column.name for column in table.columns])]
-    about = ", ".join(f'{_key(column.name)} = ""' for column in _to_explain(table))
-    lines += ['# description = ""', f"# about = {{ {about} }}", *_left_out(hidden)]
-    lines += [f"# {_escaped(line)}" for line in sent_values(table)]
+@cache
+def _pattern(listing: str) -> re.Pattern[str]:
+    """Ce qui trouve une expression de la liste dans des mots en minuscules et sans accents."""
+    longest_first = sorted(_entries(listing), key=lambda entry: (-len(entry), entry))
+    choices = [re.sub("[ ']", " ?", entry).replace("*", r"\w*") for entry in longest_first]
+    return re.compile(rf"\b(?:{'|'.join(choices) or '(?!)'})s?\b")
+
+
+def _mentions(listing: str, *names: str) -> bool:
+    return any(_pattern(listing).search(name_words(name)) for name in names)
+
+
+def _write(block: Block, table: Table | None) -> str:
+    """Jamais "*" : une colonne ajoutée plus tard à la table doit rester cachée."""
+    lines = [f"[tables.{_key(block.name)}]", "columns = ["]
+    for column, reason in block.columns.items():
+        lines.append(
+            f"    # {_string(column)},  # {reason}" if reason else f"    {_string(column)},"
+        )
+    lines += ["]", *block.rows]
+    if table:
+        reads = read_lines([table]).get(table.name, {})
+        lines += [f"read.{_key(column)} = {_string(how)}" for column, how in reads.items()]
+        for column in table.columns:
+            if column.mark and not column.mark.tidied:
+                lines.append(f"# À décider, {_escaped(column.mark.doubt)} :")
+                lines += [f"# read.{_key(column.name)} = {_string(r)}" for r in column.mark.reads]
+    if block.closed or not table:
+        lines = [f"À décider : {_escaped(block.closed)}.", *(lines if block.columns else lines[:1])]
+        return "".join(f"# {line}\n" for line in lines)
+    # À expliquer : les colonnes de codes, comme 'R' et 'E' ; à défaut la dernière, pour la forme.
+    coded = [c for c in table.columns if c.values and max(map(len, c.values)) <= 3]
+    about = ", ".join(f'{_key(column.name)} = ""' for column in coded or table.columns[-1:])
+    lines += ['# description = ""', f"# about = {{ {about} }}"]
+    lines += [f"# {_escaped(line)}" for line in _sent_values(table) if not block.rows]
     return "\n".join(lines) + "\n"
 
 
-def hidden_table(name: str, reason: str, hidden: Mapping[str, str]) -> str:
-    return "\n".join([f"# {_key(name)} n'est pas en vitrine : {reason}.", *_left_out(hidden), ""])
+def _undecided(block: Block, table: Table | None) -> Iterator[str]:
+    if block.closed or not table:
+        yield f"{block.name}, en entier : {block.closed}"
+        return
+    if hidden := [column for column, reason in block.columns.items() if reason]:
+        yield f"{block.name} : {', '.join(hidden)}"
+    for column in table.columns:
+        if column.mark and not column.mark.tidied:
+            yield f"{block.name}.{column.name}, son format : {column.mark.doubt}"
 
 
-def _to_explain(table: Table) -> Sequence[Column]:
-    """Les colonnes de codes, comme 'R' et 'E' ; à défaut la dernière, pour montrer la forme."""
-    coded = [c for c in table.columns if c.values and max(map(len, c.values)) <= 3]
-    return coded or table.columns[-1:]
-
-
-def _left_out(hidden: Mapping[str, str]) -> list[str]:
-    return [f"# Écartée : {_key(column)}, {reason}." for column, reason in hidden.items()]
-
-
-def sent_values(*tables: Table) -> Iterator[str]:
-    """Les valeurs que le modèle reçoit sans les avoir demandées, les plus exposées d'abord."""
-    columns = {f"{table.name}.{c.name}": c for table in tables for c in table.columns}
-    for name, column in columns.items():
-        if column.values or column.sample:
-            listed = column.values or (column.sample,)
-            yield f"Envoyé à chaque question, {name} : {', '.join(map(literal, listed))}."
-    for name, column in columns.items():
-        if not column.values and column.index and (values := column.index.values):
+def _sent_values(table: Table) -> Iterator[str]:
+    """Les valeurs que le modèle reçoit sans les avoir demandées."""
+    for column in table.columns:
+        name = f"{table.name}.{column.name}"
+        if column.values:
+            yield f"Envoyé à chaque question, {name} : {', '.join(map(literal, column.values))}."
+        elif column.index and (values := column.index.values):
             yield (
                 f"Envoyé si la question y ressemble, {name} : {plural(len(values), 'valeur')}, "
                 f"dont {', '.join(map(literal, values[:3]))}."
@@ -375,10 +438,3 @@ def _string(text: str) -> str:
 
 def _key(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)
-
-
-def _array(columns: list[str]) -> str:
-    line = f"columns = [{', '.join(map(_string, columns))}]"
-    if len(line) <= 100:
-        return line
-    return "columns = [\n" + "".join(f"    {_string(column)},\n" for column in columns) + "]"
