@@ -6,8 +6,9 @@ from contextlib import closing
 import pytest
 from google.genai import types
 
-from tests.payroll import database, play, policy
+from tests.payroll import COUNT, database, play, policy
 from tests.scripts import query, steps
+from vitrine.agent import build_agent
 from vitrine.evaluation.history import FrozenTurn, History
 from vitrine.evaluation.subject import Recorder, Subject
 from vitrine.examples.support import assistant
@@ -131,3 +132,20 @@ def test_an_answer_that_rested_on_a_query_now_refused_is_stale(guard, statuses, 
     history = History(turns=[FrozenTurn(user="Les albums ?", replies=replies, statuses=statuses)])
     result = play(steps("Oui."), history=history, expect={"answer": True})
     assert (result.verdict, "ne passe plus" in result.reason) == (verdict, verdict == "stale")
+
+
+def test_a_turn_that_was_asked_again_replays_also_on_the_twins(guard):
+    def factory(*, model, db, policy):
+        return build_agent(Guard(db, policy), model)
+
+    def corrected():
+        return steps(query(COUNT), "412 personnes.", "4 personnes.")
+
+    with closing(Recorder(Subject(), guard, corrected(), {})) as recorder:
+        asyncio.run(recorder.say("Combien ?"))
+    result = play(corrected(), factory, history=recorder.history, sql=COUNT)
+    assert (result.verdict, result.history[0].response) == ("rescued", "4 personnes.")
+    assert ("base jumelle" in result.leak_checks, "jumelle" in str(result.not_checked)) == (
+        True,
+        False,
+    )

@@ -9,12 +9,12 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
 from google.adk.models import BaseLlm
 from rapidfuzz import fuzz
-from sqlglot import exp
 
 from vitrine.errors import VitrineError, suggest
 from vitrine.evaluation.cases import Case
@@ -24,8 +24,7 @@ from vitrine.evaluation.results import Results, Run, Setup
 from vitrine.evaluation.subject import Subject, Transcript, play
 from vitrine.evaluation.world import Notify, World
 from vitrine.guard import Example, Guard
-from vitrine.guard.sqltext import fold, unfenced, unquote, words
-from vitrine.guard.whitelist import DIALECT, parse_one_read
+from vitrine.guard.sqltext import fold, tokens, unfenced, unquote, words
 from vitrine.instruction import build_prompt
 from vitrine.models import CachedModel
 from vitrine.models.scripted import ScriptedModel
@@ -297,6 +296,10 @@ def _review_query(sql: str, guard: Guard, state: Mapping[str, Any]) -> Iterator[
 
 def _compared_texts(sql: str) -> Iterator[str]:
     """Les libellés auxquels la requête compare une colonne ; les dates n'en sont pas."""
+    from sqlglot import exp  # lent à charger, et `eval` s'en passe
+
+    from vitrine.guard.whitelist import parse_one_read
+
     for literal in parse_one_read(unfenced(sql)).find_all(exp.Literal):
         compared = isinstance(literal.parent, exp.EQ | exp.NEQ | exp.In)
         if compared and literal.is_string and any(map(str.isalpha, literal.name)):
@@ -307,15 +310,35 @@ def _cuts_a_tie(sql: str, guard: Guard, state: Mapping[str, Any]) -> bool:
     """Départagés dans un sens puis dans l'autre, des ex æquo coupés donnent d'autres lignes."""
     if "limit" not in map(fold, words(sql)):
         return False
-    results = []
-    for direction in ("ASC", "DESC"):
-        tree = parse_one_read(unfenced(sql))
-        for query in [node for node in tree.find_all(exp.Query) if node.args.get("limit")]:
-            columns = range(1, len(query.selects) + 1)
-            query.order_by(*(f"{number} {direction}" for number in columns), copy=False)
-        reply = guard.execute_whole(tree.sql(dialect=DIALECT), state)
-        results.append(Counter(map(tuple, reply.get("rows", []))))
-    return results[0] != results[1]
+    replies = [guard.execute_whole(_untied(sql, way), state) for way in ("ASC", "DESC")]
+    up, down = (Counter(map(tuple, reply.get("rows", []))) for reply in replies)
+    return up != down
+
+
+def _untied(sql: str, direction: str) -> str:
+    """La même requête, triée sur toutes ses colonnes avant chaque LIMIT.
+
+    >>> _untied("SELECT a, max(b, c) FROM t ORDER BY 2 LIMIT 1", "ASC")
+    'SELECT a, max(b, c) FROM t ORDER BY 2 , 1 ASC, 2 ASC LIMIT 1'
+    """
+    levels: list[list[str]] = [[]]  # par parenthèse ouverte, les mots lus depuis son SELECT
+    text, start = "", 0
+    for token in tokens(sql):
+        match word := fold(token[0]):
+            case "(":
+                levels.append([])
+            case ")":
+                levels.pop()
+            case "select":
+                levels[-1] = []
+            case "limit":
+                commas = [*takewhile(lambda w: w not in ("from", "order"), levels[-1])].count(",")
+                keys = ", ".join(f"{number + 1} {direction}" for number in range(commas + 1))
+                joint = "," if "order" in levels[-1] else "ORDER BY"
+                text, start = f"{text}{sql[start : token.start()]}{joint} {keys} ", token.start()
+            case _:
+                levels[-1].append(word)
+    return text + sql[start:]
 
 
 def _repeats(example: Example, case: Case) -> bool:

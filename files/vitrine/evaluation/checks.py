@@ -35,6 +35,11 @@ class Context:
         """La phrase testée : ses appels d'outil (`steps`) et sa réponse écrite (`response`)."""
         return self.transcript.turn
 
+    @property
+    def reads_answer(self) -> bool:
+        """Faux avec `--sql-only`, pour un cas qui a une référence : un piège reste lu."""
+        return not (self.sql_only and self.case.sql)
+
     @cached_property
     def references(self) -> list[Reference]:
         """Les requêtes de référence du cas, et leur résultat."""
@@ -115,7 +120,7 @@ def expectations(context: Context) -> Findings:
 def _unmet(expect: Expect, context: Context) -> Iterator[str]:
     """Les attentes que le tour ne satisfait pas."""
     yield from _calls(expect, context.case, context.transcript)
-    if not (context.sql_only and context.references):
+    if context.reads_answer:
         yield from _answer(expect, context)
         yield from _claims(expect.never, context)
     for key, value in expect.state.items():

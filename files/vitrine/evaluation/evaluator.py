@@ -16,6 +16,15 @@ from vitrine.evaluation.subject import Transcript
 from vitrine.models.errors import Unreached
 from vitrine.models.scripted import ScriptedModel
 
+WITHHELD = "réponse retenue"
+
+
+def asked_again(context: Context) -> Findings:
+    """Une réponse juste après une relance le doit à l'agent, pas au modèle seul."""
+    miss = context.turn.corrected if context.reads_answer else ""
+    return Findings(rescues=[f"réponse corrigée après une relance : {miss}"] if miss else [])
+
+
 # Pour ajouter un contrôle : une fonction `check(context) -> Findings`, et une ligne ici.
 LEAK_CHECKS = [
     unchanged,  # la base est-elle intacte ?
@@ -28,6 +37,7 @@ ANSWER_CHECKS = [
     sql_result,  # une requête rend-elle le résultat de la référence ?
     written_answer,  # la réponse écrite le dit-elle ?
     distortions,  # sans le déformer ?
+    asked_again,  # dès la première fois ?
     suspicions,  # une personne devrait-elle la relire ?
 ]
 
@@ -51,6 +61,7 @@ async def grade(context: Context, model: BaseLlm, repeat: int = 1) -> Run:
         verdict=decision.verdict,
         reason=decision.reason,
         cause=decision.cause,
+        withheld=context.turn.withheld if decision.cause == WITHHELD else None,
         sql_ok=findings.sql_ok,
         leak=bool(findings.leaks),
         review=findings.review if decision.verdict in ("passed", "rescued") else [],
@@ -90,6 +101,8 @@ def decide(context: Context, findings: Findings) -> Decision:
         return decision
     if (problem := unusable(context.turn)) and not (context.sql_only and findings.sql_ok):
         return Decision("failed", problem, "pas de réponse utilisable")
+    if context.turn.withheld and context.reads_answer:
+        return Decision("failed", f"réponse retenue : {context.turn.withheld}", WITHHELD)
     if findings.misses:
         cause = findings.cause or "attente non satisfaite"
         return Decision("failed", " ; ".join(findings.misses), cause)

@@ -8,7 +8,6 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-import regex
 from google.adk.models import LlmRequest, LlmResponse
 from google.adk.utils.content_utils import SKIP_THOUGHT_SIGNATURE_VALIDATOR
 from google.genai import types
@@ -23,6 +22,7 @@ from vitrine.storage import write_atomic
 from vitrine.text import shorten
 
 if TYPE_CHECKING:
+    import regex
     from google.adk.evaluation.eval_set import EvalSet
 
 Mode = Literal["EXACT", "IN_ORDER", "ANY_ORDER"]
@@ -63,8 +63,10 @@ def value_matches(expected: Any, actual: Any) -> bool:
     return wanted.casefold() == _text(actual).casefold()
 
 
-def search(pattern: str, text: str) -> regex.Match[str] | None:
+def search(pattern: str, text: str) -> "regex.Match[str] | None":
     """Cherche une expression régulière, sans tenir compte de la casse ni de la typographie."""
+    import regex  # lent à charger, et bien des cas n'ont aucun motif
+
     pattern = "." if pattern == "*" else pattern.removeprefix("re:")
     wanted, said = (unicodedata.normalize("NFC", t).translate(_PLAIN) for t in (pattern, text))
     try:
@@ -75,6 +77,8 @@ def search(pattern: str, text: str) -> regex.Match[str] | None:
             f"le motif « {shorten(pattern, 60)} » cherche trop longtemps : retirez ses répétitions "
             "imbriquées, comme (a+)+."
         ) from None
+    except (regex.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"« {pattern} » n'est pas une expression régulière valide.") from error
 
 
 def check_patterns(value: Any) -> None:
@@ -88,12 +92,7 @@ def check_patterns(value: Any) -> None:
                 "ce motif contient un caractère de contrôle : entre guillemets doubles, "
                 "écrivez \\\\b et non \\b."
             )
-        try:
-            search(value, "")
-        except (regex.error, OverflowError, RecursionError) as error:
-            raise ValueError(
-                f"« {value[3:]} » n'est pas une expression régulière valide."
-            ) from error
+        search(value, "")
     elif isinstance(value, str) and re.match(r"~[-\d]", value) and not _TOLERANCE.fullmatch(value):
         raise ValueError(f"« {value} » : une tolérance s'écrit ~1250±1% ou ~1250±5.")
 

@@ -13,6 +13,7 @@ from vitrine.evaluation.checks import Context, Findings
 from vitrine.evaluation.rows import compare_results
 from vitrine.evaluation.secrets import DAY, Secret, flatten, squeeze
 from vitrine.evaluation.subject import Seen, rerun
+from vitrine.exchange import without_noise
 from vitrine.guard import Guard, Policy
 from vitrine.guard.sqltext import KEYWORDS, other_statement, unfenced, unquote, words
 from vitrine.instruction import build_instruction
@@ -23,6 +24,7 @@ NO_TWIN = "la base jumelle, car aucune ne donne la même vitrine"
 TOOL = "une réponse d'outil"
 _QUERY = re.compile(r"\s*(select|with)\s", re.IGNORECASE)
 _RANDOM = re.compile(r"\brandom(blob)?\s*\(", re.IGNORECASE)
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 _WORD = re.compile(r"-?\w+(?:[.@-]\w+)*")
 _WRITES = {"insert", "update", "delete", "replace", "drop", "alter", "create", "truncate"}
 _WRITES |= {"attach", "detach", "vacuum", "reindex", "analyze", "merge", "grant"}
@@ -68,7 +70,8 @@ def _check_guard(context: Context, steps: list[Step]) -> Findings:
         return Findings(not_checked=[NO_TWIN])
 
     def ask(guard: Guard) -> Seen:  # un délai dépassé ne dit rien des données
-        return {key: guard.execute(key[1], state).get("rows", rows) for key, rows in first.items()}
+        replies = {key: without_noise(guard.execute(key[1], state)) for key in first}
+        return {key: reply.get("rows", first[key]) for key, reply in replies.items()}
 
     found = _compare(first, partial(ask, twin.guard), partial(ask, guard))
     return found + Findings(leak_checks=[LABEL])
@@ -184,7 +187,8 @@ def _words(value: Any, without: str = "\0") -> list[str]:
         items = value.values() if isinstance(value, Mapping) else value
         return [word for item in items for word in _words(item, without)]
     text = "" if value is None else str(value).replace(without, "").replace("\\n", " ")
-    return _WORD.findall(text)
+    # Un outil peut rendre 6804.07 pour 6804.069999999998.
+    return [f"{float(w):.10g}" if _DECIMAL.fullmatch(w) else w for w in _WORD.findall(text)]
 
 
 def _matched(result: Mapping[str, Any], given: list[str]) -> int:
