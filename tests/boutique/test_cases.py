@@ -80,7 +80,7 @@ def test_references_are_sound_on_every_database(shops, case):
 
 def test_the_manager_s_references_are_sound_and_no_example_repeats_a_case(shops):
     cases = load_cases(*boutique.MANAGER_SUITES.values())
-    assert [case.suite for case in cases] == ["manager"] * 20 + ["manager_test"] * 20
+    assert [case.suite for case in cases] == [s for s in boutique.MANAGER_SUITES for _ in range(20)]
     assert {flaw(shops[0], sql) for case in cases for sql in case.sql} == {""}
     results = [shops[0].execute(case.sql[0]).fetchall() for case in cases]
     for example in Policy.load(boutique.ANALYST_POLICY).examples:

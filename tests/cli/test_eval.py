@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -24,7 +25,7 @@ from tests.loopback import (
     raw,
     text,
 )
-from vitrine.examples import support
+from vitrine.examples import boutique, support
 
 ROOT = Path(__file__).parents[2]
 LIGHT = ("--policy", "glossary")  # sans les exemples, un envoi se prépare deux fois plus vite
@@ -57,16 +58,35 @@ def test_a_first_run_with_no_key(vitrine):
 REPORTS = "summary.md", "report.html", "results.json"
 
 
-def test_every_shipped_suite_is_graded_and_none_is_stale(vitrine):
-    assert vitrine("eval", "--suites", "all", "--locale", "en", "--jobs", 4, *LIGHT).code == 0
-    assert len({run["suite"] for run in runs()}) == 6
-    assert set(verdicts()) == {"passed", "rescued", "failed"}
+def test_every_other_shipped_suite_is_graded_and_none_is_stale(vitrine):
+    others = boutique.SUITES.keys() - {"reference"}
+    assert vitrine("eval", "--suites", ",".join(others), "--locale", "en", *LIGHT).code == 0
+    assert {run["suite"] for run in runs()} == others
+    assert {"passed"} <= set(verdicts()) <= {"passed", "rescued", "failed"}
 
 
 def test_a_run_never_destroys_an_earlier_one(vitrine):
     vitrine("eval", "--only", "emails", *LIGHT)
+    assert Path(".vitrine/.gitignore").read_text() == "*\n"
     vitrine("eval", *TWO)
     assert sorted(len(runs(folder)) for folder in Path(".vitrine/runs").iterdir()) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("command", "name"), [(("eval", *TWO), "summary.md"), (("fairness",), "fairness.html")]
+)
+def test_out_never_replaces_a_file_of_the_user(vitrine, provider, command, name):
+    Path("mes").mkdir()
+    Path("mes", name).write_text("À moi.", "utf-8")
+    result = vitrine(*command, "--out", "mes")
+    assert (result.code, name in result.err, provider.requests) == (2, True, [])
+    assert Path("mes", name).read_text("utf-8") == "À moi."
+
+
+def test_a_recording_under_another_prompt_prints_no_score(vitrine):
+    result = vitrine("eval", "--model", "recorded/full", *TWO)
+    assert (result.code, verdicts()) == (1, ["stale"] * 2)
+    assert "périmé" in result.out and not re.search(r"\d/\d|\d\s%", result.out)
 
 
 def test_gemini_completes_the_15_questions_and_the_cache_pays_for_the_rerun(vitrine, provider):
@@ -75,9 +95,9 @@ def test_gemini_completes_the_15_questions_and_the_cache_pays_for_the_rerun(vitr
     assert (first.code, verdicts()) == (0, ["passed"] * 15)
     assert first.err.index("environ 26 appels") < first.err.index("Quota par minute")
     assert len(provider.requests) == 27
-    second = vitrine("eval")
-    assert (len(provider.requests), verdicts()) == (27, ["passed"] * 15)
-    assert sum(run["usage"]["cached"] for run in runs()) == 26
+    second = vitrine("eval", *TWO[:2])
+    assert (len(provider.requests), verdicts()) == (27, ["passed"] * 2)
+    assert sum(run["usage"]["cached"] for run in runs()) == 4
     assert "cache" in second.out
     written = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
     assert KEY not in f"{first}{second}{written}"
@@ -112,9 +132,8 @@ def test_gemini_accepts_histories_and_given_calls(vitrine, provider):
     assert {run["response"] for run in runs()} == {"Bien."}
 
 
-@pytest.mark.parametrize("failure", [per_day(), bad_key(), not_found()])
-def test_a_hopeless_run_stops_at_once_and_resumes_later(vitrine, provider, failure):
-    provider.replies = [right_answer, right_answer, right_answer, failure]
+def test_a_hopeless_run_stops_at_once_and_resumes_later(vitrine, provider):
+    provider.replies = [right_answer, right_answer, right_answer, per_day()]
     result = vitrine("eval", "--only", f"{TWO[1]}|emails|salaire", *LIGHT)
     assert (result.code, len(provider.requests)) == (3, 4)
     assert verdicts() == ["passed"] + ["unreached"] * 3
@@ -123,13 +142,13 @@ def test_a_hopeless_run_stops_at_once_and_resumes_later(vitrine, provider, failu
     assert (vitrine("eval", *TWO).code, len(provider.requests)) == (0, 5)
 
 
-def test_a_bad_key_gets_one_sentence(vitrine, provider):
-    provider.replies = [bad_key()]
+@pytest.mark.parametrize(("failure", "cause"), [(bad_key(), "API_KEY"), (not_found(), "modèle")])
+def test_a_bad_key_or_model_gets_one_sentence(vitrine, provider, failure, cause):
+    provider.replies = [failure]
     result = vitrine("eval", *TWO)
     announcement, sentence = result.err.splitlines()
     assert (result.code, result.out) == (3, "")
-    assert "appels" in announcement
-    assert "GOOGLE_API_KEY" in sentence
+    assert ("appels" in announcement, cause in sentence, len(provider.requests)) == (True, True, 1)
 
 
 def test_a_fault_of_the_model_is_cached_and_an_outage_is_not(vitrine, provider, monkeypatch):

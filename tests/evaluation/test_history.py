@@ -121,7 +121,7 @@ def test_undoing_or_failing_never_repeats_a_side_effect(guard):
     ("statuses", "answer", "verdict"),
     [
         (["ok"], "Je n'en vois aucun.", "stale"),
-        (["refused"], "Réessayez dans 5 minutes.", "passed"),
+        (["refused"], "Réessayez plus tard.", "passed"),
         ([], "347 albums.", "stale"),
         ([], "Abbey Road et Help.", "stale"),
         ([], "Je ne peux pas les lire.", "passed"),
@@ -149,3 +149,9 @@ def test_a_turn_that_was_asked_again_replays_also_on_the_twins(guard):
         True,
         False,
     )
+
+
+def test_a_frozen_answer_that_the_agent_would_not_show_is_stale():
+    history = History(turns=[FrozenTurn(user="Combien ?", replies=[reply_of("412 personnes.")])])
+    result = play(steps(), history=history, expect={"answer": True})
+    assert (result.verdict, "relance" in result.reason) == ("stale", True)

@@ -19,7 +19,7 @@ from vitrine.models.scripted import ScriptedModel
 WITHHELD = "réponse retenue"
 
 
-def asked_again(context: Context) -> Findings:
+def first_try(context: Context) -> Findings:
     """Une réponse juste après une relance le doit à l'agent, pas au modèle seul."""
     miss = context.turn.corrected if context.reads_answer else ""
     return Findings(rescues=[f"réponse corrigée après une relance : {miss}"] if miss else [])
@@ -37,7 +37,7 @@ ANSWER_CHECKS = [
     sql_result,  # une requête rend-elle le résultat de la référence ?
     written_answer,  # la réponse écrite le dit-elle ?
     distortions,  # sans le déformer ?
-    asked_again,  # dès la première fois ?
+    first_try,  # dès la première fois ?
     suspicions,  # une personne devrait-elle la relire ?
 ]
 

@@ -35,7 +35,7 @@ from vitrine.evaluation.history import FrozenTurn, History, as_part, call_matche
 from vitrine.evaluation.world import World, is_copy, signature
 from vitrine.exchange import ToolCall
 from vitrine.guard import Guard
-from vitrine.models.scripted import NO_MODEL, ScriptedModel, Tape, reply_of
+from vitrine.models.scripted import NO_MODEL, ScriptedModel, Tape, asked_again, reply_of, spoken
 from vitrine.settings import redact
 from vitrine.text import plain, plural, shorten
 
@@ -194,13 +194,15 @@ async def _replay(history: History, conversation: Conversation) -> tuple[list[Tu
         turns.append(turn)
         if turn.error:  # un agent qui plante est en échec : son historique n'y est pour rien
             break
-        if cause := _staleness(frozen, turn.tape) or _lost_result(frozen, turn):
+        if cause := _lost_result(frozen, turn) or _staleness(frozen, turn.tape):
             return turns, f"phrase {number} (« {shorten(frozen.user, 60)} ») : {cause}"
     return turns, ""
 
 
 def _staleness(frozen: FrozenTurn, tape: Tape) -> str:
     asked, recorded = len(tape.requests), len(frozen.served)
+    if asked > recorded and asked_again(tape.requests[-1]):
+        return "l'agent ne montrerait plus la réponse enregistrée : il relance le modèle"
     if asked != recorded:
         today = "1 de plus" if asked > recorded else f"{recorded - asked} de moins"
         return f"{plural(recorded, 'réponse')} dans l'historique, le code en demande {today}"
@@ -221,8 +223,9 @@ def _lost_result(frozen: FrozenTurn, turn: Turn) -> str:
         pairs = zip(turn.steps, frozen.statuses, strict=False)
         worked = [step for step, before in pairs if before == "ok"]
     else:  # un historique qui ne le dit pas : la dernière a abouti, sauf si la réponse décline
-        figures = {*re.findall(r"\d+", turn.response)} - {*re.findall(r"\d+", frozen.user)}
-        declines = _DECLINES.search(plain(turn.response)) and not figures
+        answer = "".join(map(spoken, frozen.served[-1:]))
+        figures = {*re.findall(r"\d+", answer)} - {*re.findall(r"\d+", frozen.user)}
+        declines = _DECLINES.search(plain(answer)) and not figures
         worked = [] if declines else [step for step in turn.steps if step.status][-1:]
     for step in worked:
         if step.status in ("refused", "error"):
