@@ -241,7 +241,7 @@ def test_child_of_a_fixed_filter_warns_python_too(db):
     ("where", "message"),
     [
         ("client_id IN (SELECT client_id FROM clients WHERE id = :client_id)", "client_id"),
-        ("client_id = (SELECT client_id FROM clients WHERE id = :client_id)", "client_id"),
+        ("client_id = (SELECT client_id FROM clients WHERE id = :group)", "client_id"),
         ('total < "totl"', "Vouliez-vous dire « total »"),
         ("statut <> 'prive'", "'privé'"),
         ("statut NOT IN ('Privé', 'perdu')", "'privé'"),

@@ -1,4 +1,4 @@
-"""Réécrire la définition d'une table en ne gardant que ce qui est visible.
+"""Le SQL qui recrée en vitrine une table, une vue ou une table calculée, sans rien de caché.
 
 Le texte d'origine n'est jamais recopié : un CHECK, un DEFAULT, un commentaire ou un nom d'index
 peut citer une valeur cachée.

@@ -1,7 +1,8 @@
 """Qui voit quelles lignes : suivre les `follows`, et refuser ce qui n'a que l'air filtré.
 
 Dès qu'une table dépend de l'état, toutes doivent dire ce qu'il en est d'elles. On ne devine pas
-lesquelles sont sensibles : une liste noire en oublie toujours une.
+lesquelles sont sensibles : une liste noire en oublie toujours une. Une table calculée, elle, peut
+encore trahir quelqu'un par un groupe trop petit : `small_groups` le dit au propriétaire.
 """
 
 import json
@@ -15,10 +16,10 @@ from sqlglot import exp
 
 from vitrine.errors import suggest
 from vitrine.guard.ddl import Computed, collation_of, without_comments
-from vitrine.guard.policy import Policy, PolicyError, Rule
+from vitrine.guard.policy import Policy, PolicyError, Rule, prefixed
 from vitrine.guard.replies import QueryError
 from vitrine.guard.source import foreign_keys, primary_key
-from vitrine.guard.sqltext import fold, quote, strict_names, tokens, written
+from vitrine.guard.sqltext import fold, quote, strict_names, written
 from vitrine.guard.whitelist import DIALECT, parse_one_read
 from vitrine.text import plural, shorten
 
@@ -208,7 +209,7 @@ def chooses_rows(sql: str, schema: Schema) -> bool:
     False
     """
     try:
-        return _chosen(_parse(sql), set(), schema)
+        return _chosen(parse_one_read(prefixed(sql)), set(), schema)
     except QueryError:
         return False
 
@@ -302,7 +303,7 @@ def small_groups(
         return not tables or not all(shown)  # un alias peut cacher n'importe quoi
 
     with suppress(QueryError):
-        tree = _parse(rule.sql or "")
+        tree = parse_one_read(prefixed(rule.sql or ""))
         for query in tree.find_all(exp.Select):
             values = [call.this for call in _aggregates(query) if not isinstance(call, exp.Count)]
             columns = (column for value in values for column in value.find_all(exp.Column))
@@ -336,13 +337,6 @@ def _aggregates(query: exp.Select) -> list[exp.Expr]:
     return [c for c in calls if c.parent_select is query and not isinstance(c.parent, exp.Window)]
 
 
-def _parse(sql: str) -> exp.Expr:
-    for token in reversed(tokens(sql)):
-        if token[0][0] == ":":  # sqlglot prendrait :order pour un mot-clé
-            sql = f"{sql[: token.start()]}:_{sql[token.start() + 1 :]}"
-    return parse_one_read(sql)
-
-
 def _sources(query: exp.Select) -> list[exp.Expr]:
     """Les tables et les sous-requêtes de FROM."""
     clauses = [query.args.get("from_"), *(query.args.get("joins") or ())]
@@ -362,7 +356,7 @@ def _inner_query(source: exp.Expr) -> exp.Expr | None:
     while node:
         for cte in node.ctes if isinstance(node, exp.Query) else ():
             if fold(cte.alias) == fold(source.name):
-                return cte.this
+                return next(_subqueries(cte), None)
         node = node.parent
     return None
 

@@ -20,7 +20,7 @@ from vitrine.guard.ddl import (
     view_query,
     without_comments,
 )
-from vitrine.guard.policy import Policy, PolicyError, Rule, parameters_of
+from vitrine.guard.policy import Policy, PolicyError, Rule, parameters_of, prefixed
 from vitrine.guard.source import (
     RENUMBERED,
     SourceError,
@@ -33,9 +33,10 @@ from vitrine.guard.source import (
 from vitrine.guard.sqltext import fold, quote, strict_names, unquote, words
 
 Read = tuple[str, str]  # une table et une colonne, vide si l'on ne fait que compter les lignes
-_DATE = r"\b(date|time|datetime|julianday|unixepoch|timediff|strftime) \("
-_UNSTEADY = re.compile(
-    rf"{_DATE} (\)|'[^']*%[^']*' \)|.*['\"`]now['\"`])|\bcurrent_(date|time|timestamp)\b"
+_CLOCK = re.compile(  # current_date, date('now'), et aussi date() ou strftime('%Y')
+    r"\bcurrent_(date|time|timestamp)\b"
+    r"|\b(date|time|datetime|julianday|unixepoch|timediff|strftime) \( "
+    r"(\)|'%[^']*' \)|.*['\"]now\W)"
 )
 
 
@@ -141,6 +142,8 @@ class _Planner:
 
     def _check_sql(self, place: str, query: str, expected: str) -> None:
         """Un `where` ou un `sql` passe, sur la source, les contrôles d'une requête du modèle."""
+        from vitrine.advice import policy_faults  # sqlglot est lent à charger
+
         try:
             self.reader.reads(query)
         except (sqlite3.Error, ValueError) as error:
@@ -153,11 +156,13 @@ class _Planner:
             elif kind == "no such table":
                 problem = f"cite la table inconnue « {missing} ».{suggest(missing, self.kinds)}"
             raise PolicyError(f"{place} {problem}") from error
-        if any(_UNSTEADY.search(" ".join(words(fold(sql)))) for sql in self.reader.texts(query)):
+        if any(_CLOCK.search(" ".join(words(fold(sql)))) for sql in self.reader.texts(query)):
             raise PolicyError(
                 f"{place} lit l'horloge, mais la vitrine n'est refaite que si la base change : "
                 "une ligne périmée y resterait. Écrivez la date, ou passez-la dans l'état (:jour)."
             )
+        if faults := policy_faults(self.source, prefixed(query)):
+            raise PolicyError(f"{place} ne fait pas ce qu'il semble faire. {' '.join(faults)}")
 
     def _add_computed(self, name: str, rule: Rule, sql: str) -> None:
         if fold(name).startswith("sqlite_"):
@@ -176,7 +181,7 @@ class _Planner:
         self.plan.computed[name] = Computed(name, query, columns, shown)
 
     def _add_filters(self, rules: dict[str, Rule]) -> None:
-        from vitrine.guard.filters import Filters  # sqlglot est lent à charger
+        from vitrine.guard.filters import Filters  # il importe sqlglot, lui aussi
 
         plan, schema = self.plan, {fold(name): self.columns[name] for name in self.columns}
         filters = Filters(self.source, rules, plan.computed, schema)
@@ -201,10 +206,16 @@ class _Planner:
         Sur la vraie table, un `group_concat` ou un `LIMIT` suivrait l'index des salaires.
         """
         reads, setup = self.reader.reads_with_formulas(query), []
+        personal = bool(parameters_of(query))
         for name in sorted({table for table, column in reads if column} & self.kinds.keys()):
             rule = self.policy.rule(name)
-            shown = [c for c in self.columns[name] if rule and not rule.sql and rule.shows(c)]
-            kept = [c for c in self.columns[name] if c in shown or (name, c) in reads]
+            # Dans une table filtrée, une colonne visible reste cachée pour les lignes des autres.
+            is_open = rule and not rule.sql and (personal or not self.policy.filters(name))
+            kept = [
+                column
+                for column in self.columns[name]
+                if (name, column) in reads or (is_open and self.policy.shows(name, column))
+            ]
             if self.kinds[name] != "table" or not kept:
                 continue
             table = SourceTable(self.source, name, Policy(tables={name: Rule(columns=kept)}))

@@ -15,7 +15,7 @@ from vitrine.errors import VitrineError
 from vitrine.formats import Strict, read_data, validate
 from vitrine.guard.replies import Limits, read_limits
 from vitrine.guard.spellings import parse_read
-from vitrine.guard.sqltext import fold, words
+from vitrine.guard.sqltext import fold, tokens, words
 from vitrine.storage import read_text
 
 _MISPLACED = (
@@ -40,13 +40,21 @@ def parameters_of(sql: str) -> set[str]:
     return {word[1:] for word in words(sql) if word[0] == ":"}
 
 
+def prefixed(sql: str) -> str:
+    """Le même texte, avec `:_group` pour `:group`, où sqlglot verrait un mot-clé."""
+    for token in reversed(tokens(sql)):
+        if token[0][0] == ":":
+            sql = f"{sql[: token.start()]}:_{sql[token.start() + 1 :]}"
+    return sql
+
+
 @lru_cache(maxsize=256)
 def selected_by(sql: str) -> list[str] | Literal["*"]:
     """Les colonnes que rend une requête, ou "*" si son texte ne suffit pas à le dire."""
     import sqlglot  # lent à charger, et la plupart des politiques s'en passent
 
     try:
-        query = sqlglot.parse_one(sql, read="sqlite")
+        query = sqlglot.parse_one(prefixed(sql), read="sqlite")
     except (sqlglot.errors.SqlglotError, RecursionError):
         return "*"
     if not isinstance(query, sqlglot.exp.Query) or query.is_star:
