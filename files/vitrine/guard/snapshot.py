@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,8 @@ from vitrine.guard.policy import Policy, Rule
 from vitrine.guard.pool import Pool
 from vitrine.guard.replies import Failed
 from vitrine.guard.source import connect, file_uri, foreign_keys, primary_key, table_columns
-from vitrine.guard.sqltext import quote, written
-from vitrine.guard.tidy import ISO_DATE, Mark, amount_reading, date_reading
+from vitrine.guard.sqltext import quote
+from vitrine.guard.tidy import Mark, Tidier, read_marks
 from vitrine.matching import ValueIndex, is_quotable
 from vitrine.scratch import new_folder
 from vitrine.storage import explain
@@ -29,8 +29,11 @@ from vitrine.storage import explain
 MAX_VALUES = 20  # pour une colonne de catégories
 MAX_LOOKUP_ROWS = 30  # pour une table de correspondance : une clé, un libellé
 SAMPLE = 200
+FIRST_ROWS = 2000
+Tidy = Callable[[sqlite3.Connection, list[str]], set[str]]
 MAX_STEPS = 20_000_000  # instructions de SQLite par lecture : deux à trois millions de lignes
-_FIGURE = re.compile(r"[-+\d \xa0\u202f.,:/'TZ€$£%]{1,32}(EUR|USD|CHF)?")
+MAX_JSON_KEYS = 30
+_TIMED = re.compile(r"\d{4}-\d\d-\d\d \d\d:.*")
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,11 @@ class Column:
     type: str
     values: tuple[str, ...] = ()  # toutes ses valeurs, s'il y en a peu
     about: str = ""
-    sample: str = ""  # une date ou un nombre écrit en texte
-    reading: str = ""  # le SQL qui le rend lisible
     mark: Mark | None = None  # rangée, ou laissée dans le doute
     timed: bool = False  # des dates avec leur heure
     json_keys: tuple[str, ...] = ()
+    sample: str = ""
+    reading: str = ""
     index: ValueIndex | None = field(default=None, compare=False, repr=False)
 
 
@@ -68,11 +71,12 @@ def describe(snapshot: Path, policy: Policy) -> list[Table]:
     query = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY rowid"
     tables = []
     with closing(connect(file_uri(snapshot) + "?mode=ro&immutable=1")) as db:
+        marks = read_marks(db)
         for name, kind in db.execute(query).fetchall():
             rule = policy.rule(name) or Rule(columns="*")
             columns = [
-                Column(column.name, column.type, about=rule.about_column(column.name))
-                for column in table_columns(db, name)
+                Column(c.name, c.type, (), rule.about_column(c.name), marks.get((name, c.name)))
+                for c in table_columns(db, name)
             ]
             if kind == "table":  # lire une vue peut coûter n'importe quoi
                 columns = [_with_content(db, name, c, 2 <= len(columns) <= 3) for c in columns]
@@ -83,7 +87,7 @@ def describe(snapshot: Path, policy: Policy) -> list[Table]:
 
 
 def _with_content(db: sqlite3.Connection, table: str, column: Column, narrow: bool) -> Column:
-    """La colonne, avec son format, ou bien ses valeurs.
+    """La colonne, avec ses valeurs, ou ce qu'il faut savoir de leur forme.
 
     Elles parviendront au modèle hors d'une réponse d'outil : un texte libre, où un inconnu a pu
     glisser un ordre, ne doit pas passer.
@@ -92,9 +96,12 @@ def _with_content(db: sqlite3.Connection, table: str, column: Column, narrow: bo
     filled = f"FROM {quote(table)} WHERE {name} IS NOT NULL"
     first, _ = _read(db, f"SELECT {name} {filled} LIMIT {SAMPLE}")
     texts = [value for value in first if isinstance(value, str) and value]
-    sample, reading = _format(written(column.name), texts)
-    if sample or not texts:
-        return replace(column, sample=sample, reading=reading)
+    if not texts or (column.mark and column.mark.kind in ("date", "number")):
+        return column
+    if all(map(_TIMED.fullmatch, texts)):  # = '2025-03-31' n'y trouverait rien
+        return replace(column, timed=True)
+    if 2 * sum(text[0] + text[-1] in ("{}", "[]") for text in texts) > len(texts):
+        return replace(column, json_keys=_json_keys(db, name, filled))
     quotable = {text for text in set(texts) if is_quotable(column.name, text)}
     if 2 * sum(text in quotable for text in texts) < len(texts):
         return column
@@ -108,16 +115,17 @@ def _with_content(db: sqlite3.Connection, table: str, column: Column, narrow: bo
     return replace(column, index=ValueIndex(labels))
 
 
-def _format(name: str, texts: list[str]) -> tuple[str, str]:
-    """Pour des dates ou des montants écrits en texte : un exemple, et le SQL qui les lit."""
-    # Des chiffres seuls peuvent être un code postal : rien ne dit comment les lire.
-    figures = [text for text in texts if _FIGURE.fullmatch(text) and not text.isdigit()]
-    if not figures:
-        return "", ""
-    reading = date_reading(name, texts) or amount_reading(name, texts)
-    sample = max(figures, key=lambda text: (len(text), text))  # 31/03 en dit plus que 01/03
-    has_time = ISO_DATE.fullmatch(sample) and ":" in sample  # = '2025-03-31' ne trouverait rien
-    return (sample, reading) if reading or has_time else ("", "")
+def _json_keys(db: sqlite3.Connection, name: str, filled: str) -> tuple[str, ...]:
+    """Les chemins qui mènent à une valeur, dans le premier élément s'il y a une liste."""
+    documents = f"SELECT {name} AS document {filled} AND json_valid({name}) LIMIT 10000"
+    paths, _ = _read(
+        db,
+        f"SELECT fullkey FROM ({documents}), json_tree(document) WHERE type != 'object'"
+        " AND typeof(key) = 'text' GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1000",
+    )
+    paths = [*dict.fromkeys(re.sub(r"\[\d+]", "[0]", path) for path in paths)]
+    safe = (path for path in paths if is_quotable("", re.sub(r'[]["]', "", path)))
+    return tuple(sorted(islice(safe, MAX_JSON_KEYS)))
 
 
 def _is_short(label: str) -> bool:
@@ -142,13 +150,15 @@ def _read(db: sqlite3.Connection, query: str) -> tuple[list[Any], bool]:
 # Ce qui est caché n'y est pas interdit, il en est absent : aucune requête ne peut le lire.
 
 
-def build_snapshot(db: Path, plan: Plan, values: Mapping[str, object], target: Path) -> None:
+def build_snapshot(
+    db: Path, plan: Plan, values: Mapping[str, object], target: Path, tidy: Tidy
+) -> None:
     """Écrit dans `target` la copie visible de `db`. `values` alimente les filtres de lignes."""
     for _ in range(3):
         before, uri = source.stamp(db), source.source_uri(db)
         failure = None
         try:
-            _copy(uri, plan, values, target)
+            _copy(uri, plan, values, target, tidy)
         except (sqlite3.Error, UnicodeDecodeError) as error:
             if str(error) == "interrupted":
                 raise KeyboardInterrupt from None
@@ -166,7 +176,7 @@ def build_snapshot(db: Path, plan: Plan, values: Mapping[str, object], target: P
     raise failure or source.SourceError(db, "la base change sans cesse pendant sa lecture")
 
 
-def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path) -> None:
+def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path, tidy: Tidy) -> None:
     with closing(source.connect(uri)) as connection:
         connection.set_progress_handler(lambda: False, 100_000)  # laisse Python voir un Ctrl-C
         # La source est la base principale, en lecture seule : c'est elle que lisent les filtres.
@@ -188,7 +198,11 @@ def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path) -> N
             )
         for table in plan.computed.values():
             table.fill(connection, values)
-        for create in [*chain(*plan.indexes.values()), *plan.views.values()]:
+        tidied = tidy(connection, [*plan.copies, *plan.computed])
+        for name, indexes in plan.indexes.items():
+            for create in indexes:  # deux écritures d'une même date n'en font plus qu'une
+                connection.execute(create.replace("CREATE UNIQUE", "CREATE", name in tidied))
+        for create in plan.views.values():
             connection.execute(create)
         connection.execute("COMMIT")
 
@@ -226,13 +240,13 @@ class SnapshotCache:
         self._db = db.absolute()  # le dossier courant peut changer ; un lien symbolique aussi
         self._stamp = source.stamp(self._db)
         source.settle(self._stamp)
-        self.plan = make_plan(db, policy)
+        self._make_plan(db)
         self._lock, self._closed = threading.Condition(), False
         self._snapshots: dict[str, Snapshot] = {}
         self._shared: Files = ()
         self._in_use: list[Files] = []
         self._written: dict[Path, list[Table] | None] = {}  # chaque fichier et sa description
-        self._untidy = False
+        self._littered = False
         self._folder = _private_folder()
         self.pool = Pool.acquire()
 
@@ -245,24 +259,43 @@ class SnapshotCache:
             try:
                 files = self._get(state, single)
             finally:
-                self._tidy()
+                self._sweep()
             self._in_use.append(files)
         try:
             yield files
         finally:
             with self._lock:
                 self._in_use.remove(files)
-                self._tidy()
+                self._sweep()
                 self._lock.notify_all()
 
     @contextmanager
     def use_empty(self) -> Iterator[Files]:
-        """Une vitrine sans aucune ligne : elle ne demande ni état ni copie."""
+        """Une vitrine sans aucune ligne, pour les erreurs à dire au propriétaire dès l'ouverture.
+
+        Ses colonnes sont jugées sur les premières lignes de la source, effacées aussitôt.
+        """
+
+        def tidy_then_erase(db: sqlite3.Connection, tables: list[str]) -> set[str]:
+            db.execute("PRAGMA vitrine.secure_delete = ON")
+            tidied = self._tidier.run(db, tables, strict=False)
+            for table in tables:
+                db.execute(f"DELETE FROM vitrine.{quote(table)}")
+            return tidied
+
+        copies = {
+            name: copy._replace(
+                where="1" if name in self.plan.personal else copy.where,
+                order=f"{copy.order} LIMIT {FIRST_ROWS}",
+            )
+            for name, copy in self.plan.copies.items()
+        }
         with self._lock:
             try:
-                yield self._build(self.plan.emptied(self.plan.tables), {})
+                plan = replace(self.plan, copies=copies)
+                yield self._build(plan, dict.fromkeys(self._keys), tidy_then_erase)
             finally:
-                self._tidy()
+                self._sweep()
 
     def describe(self, state: State) -> list[Table]:
         """Chaque fichier n'est décrit qu'une fois : le fichier commun l'est pour tout le monde."""
@@ -281,9 +314,18 @@ class SnapshotCache:
             self._closed = True
             self._lock.wait_for(lambda: not self._in_use)
             self._forget_all()
-            self._tidy()
+            self._sweep()
         shutil.rmtree(self._folder, ignore_errors=True)
         self.pool.release()
+
+    def _make_plan(self, db: Path) -> None:
+        plan = make_plan(db, self._policy)
+        schema = {name: [sql, *plan.indexes.get(name, ())] for name, sql in plan.tables.items()}
+        self.plan, self._tidier = plan, Tidier(schema, plan.views, self._read_line)
+
+    def _read_line(self, table: str, column: str) -> str:
+        rule = self._policy.rule(table)
+        return (rule and rule.read_column(column)) or self._policy.read or ""
 
     def _get(self, state: State, single: bool) -> Files:
         if self._closed:
@@ -310,9 +352,10 @@ class SnapshotCache:
         """Tout est à refaire si la source a changé, ou si l'on a vidé le dossier temporaire."""
         if (stamp := source.stamp(self._db)) != self._stamp:
             self._forget_all()
-            self._tidy()
+            self._sweep()
             source.settle(stamp)
-            self.plan, self._stamp = make_plan(self._db, self._policy), stamp
+            self._make_plan(self._db)
+            self._stamp = stamp
         elif not all(map(os.path.exists, wanted.parts + wanted.single + self._shared)):
             self._forget_all()
 
@@ -328,12 +371,12 @@ class SnapshotCache:
         # Si l'on a écrit dans la source entre-temps, ils ne la montrent pas au même instant.
         return own + self._shared if source.stamp(self._db) == self._stamp else ()
 
-    def _build(self, plan: Plan, values: Mapping[str, object]) -> Files:
+    def _build(self, plan: Plan, values: Mapping[str, object], tidy: Tidy | None = None) -> Files:
         if not self._folder.exists():
             self._folder = _private_folder()
         path = self._folder / f"{next(self._numbers)}.sqlite"
-        self._written[path], self._untidy = None, True
-        build_snapshot(self._db, plan, values, path)
+        self._written[path], self._littered = None, True
+        build_snapshot(self._db, plan, values, path, tidy or self._tidier.run)
         return (path,)
 
     def _announce(self) -> None:
@@ -342,11 +385,11 @@ class SnapshotCache:
             self._notify(f"Préparation de la vitrine de {self._db.name} ({size // 10**6} Mo)…")
 
     def _forget_all(self) -> None:
-        self._snapshots, self._shared, self._untidy = {}, (), True
+        self._snapshots, self._shared, self._littered = {}, (), True
 
-    def _tidy(self) -> None:
+    def _sweep(self) -> None:
         """Efface les fichiers qui ne servent plus."""
-        if not self._untidy:
+        if not self._littered:
             return
         kept = set(self._shared).union(*(s.parts + s.single for s in self._snapshots.values()))
         useless = self._written.keys() - kept
@@ -355,7 +398,7 @@ class SnapshotCache:
             self.pool.forget(path)
             with suppress(OSError):  # Windows refuse si un lecteur l'a encore ouvert
                 path.unlink()
-        self._untidy = not useless.isdisjoint(self._written)
+        self._littered = not useless.isdisjoint(self._written)
 
 
 def _private_folder() -> Path:
@@ -386,7 +429,11 @@ def _bound(key: str, state: State) -> object:
 def read_lines(tables: list[Table]) -> dict[str, dict[str, str]]:
     """Les lignes `read` qui rangent pareil les quelques lignes d'un seul utilisateur."""
     lines = {
-        table.name: {c.name: c.mark.reads[0] for c in table.columns if c.mark and c.mark.tidied}
+        table.name: {
+            column.name: mark.reads[0]
+            for column in table.columns
+            if (mark := column.mark) and mark.tidied and mark.kind != "label"
+        }
         for table in tables
     }
     return {table: found for table, found in lines.items() if found}

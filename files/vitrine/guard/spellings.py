@@ -21,12 +21,11 @@ MIDNIGHT = " 00:00:00"
 _MONTHS = """jan(v|vier|uary)? fe(v|vr|vrier|b|bruary) mar(s|ch)? a(vr|vril|pr|pril) ma[iy]
     ju(in|ne?) ju(il|ill|illet|ly?) a(ou|out|ug|ugust) sep(t|tembre|tember)? oct(obre|ober)?
     nov(embre|ember)? dec(embre|ember)?"""
-_WEEKDAY = re.compile(
-    r"^(lun|mar(di|(?=\.? \d+ [a-z]))|mer|jeu|ven|sam|dim|mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+"
-)
+_WEEKDAY = re.compile(r"^(lun|mardi|mer|jeu|ven|sam|dim|mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
 _CLOCK_START = re.compile(r"[T ](?=\d\d?(:| ?[hH]))")
 _CLOCK = re.compile(
-    r"(\d\d?)(?::| ?h ?)(\d\d)?(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?",
+    r"(\d\d?)(?::| ?h ?)(\d\d)?(?::(\d\d)(?:[.,](\d+))?)?"
+    r" ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?",
     re.ASCII,
 )
 _COMPACT = re.compile(r"(\d{8})(?:[T ]?(\d\d)(\d\d)(\d\d)?Z?)?", re.ASCII)
@@ -167,7 +166,9 @@ def times(value: Cell) -> Found:
     clock, traits = _clock(value) if isinstance(value, str) else ("", ())
     if not clock or any(trait.startswith("zone") for trait in traits):
         return NOTHING
-    return {"time": clock}, traits + ("seconds",) * (clock[5:] != ":00" or value == clock)
+    return {"time": clock}, traits + ("seconds",) * (clock[5:] != ":00" or value == clock) + (
+        "hours",
+    ) * ("h" in str(value).lower())
 
 
 _CURRENCIES = {"€": "€", "eur": "€", "euro": "€", "euros": "€", "$": "$", "usd": "$", "£": "£"}
