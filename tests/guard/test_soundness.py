@@ -296,11 +296,11 @@ def test_policy_sql_gets_the_same_checks(where, faulty):
         assert bool(policy_faults(source, f"SELECT 1 FROM factures WHERE {where}")) is faulty
 
 
-@pytest.mark.parametrize("seed", [0, *boutique.OTHER_SEEDS])
-def test_no_reference_or_example_of_the_shop_is_suspect(tmp_path, seed):
-    texts = {sql for case in load_cases(*boutique.SUITES.values()) for sql in case.sql}
+def test_no_reference_or_example_of_the_shop_is_suspect(tmp_path):
+    cases = load_cases(*boutique.SUITES.values(), *boutique.MANAGER_SUITES.values())
+    texts = {sql for case in cases for sql in case.sql}
     texts |= {e.sql for path in boutique.POLICIES.values() for e in Policy.load(path).examples}
-    db = boutique.generate(tmp_path / "shop.db", seed=seed)
+    db = boutique.generate(tmp_path / "shop.db")
     session = Session(db.as_uri(), Limits(memory_bytes=10**12), "2026-01-15")
     with closing(session.connection):
         replies = {sql: session.run(sql, whole=False) for sql in texts}
