@@ -154,14 +154,14 @@ def test_a_huge_question_is_refused_before_any_call(vitrine, provider):
 
 def test_record_from_a_pipe_then_replay(vitrine, provider):
     look = call("executer_sql", requete="SELECT 1")
-    provider.replies = [look, text("Un."), text("Raté."), text("Deux."), text("Trois.")]
+    provider.replies = [look, text("Un."), text("Raté."), text("Bien."), text("Fini.")]
     assert vitrine("record", "h.json", stdin="\ufeffUn ?\r\nOups\n/annuler\n\nDeux ?\n").code == 0
     history = json.loads(Path("h.json").read_bytes())
     assert [turn["user"] for turn in history["turns"]] == ["Un ?", "Deux ?"]
     assert history["simulated"] is False
     assert "existe déjà" in vitrine("record", "h.json").err
     Path("c.yaml").write_text(
-        "- {id: a, question: Et ensuite, history: h.json, expect: {answer: trois}}"
+        "- {id: a, question: Et ensuite, history: h.json, expect: {answer: fini}}"
     )
     result = vitrine("eval", "--questions", "c.yaml")
     assert (result.code, len(provider.requests)) == (0, 5)
