@@ -29,7 +29,6 @@ from vitrine.text import shorten
 
 PAST_CHARS = 4_000  # la place que se partagent les lignes et les longs textes des tours passés
 SHOWN_ROWS = 20  # sous une réponse retenue
-
 OLD_ROWS = "Ancien résultat, abrégé : refais la requête s'il te faut ses lignes."
 NO_ANSWER = {
     "fr": ("Je n'ai pas de réponse sûre à cette question.", "Voici ce qu'a rendu ma requête :"),
@@ -72,8 +71,9 @@ class Callbacks:
         if not question.prompt:
             return notice("REFUSED", question.refusal)
         start = max((rank for rank, content in enumerate(contents) if text_of(content)), default=0)
-        for content in contents[start:]:  # certains modèles exigent de relire leur réflexion
-            content.parts = question.thoughts.get(_calls(content), []) + (content.parts or [])
+        for rank, content in enumerate(contents[start:], start):
+            if thoughts := question.thoughts.get(_calls(content)):  # DeepSeek exige de les relire
+                contents[rank] = types.Content(role="model", parts=thoughts + (content.parts or []))
         contents[:start] = make_room(contents[:start])
         apply_prompt(llm_request, question.prompt)
         question.request = llm_request
@@ -86,8 +86,8 @@ class Callbacks:
         if llm_response.partial:  # un début de phrase ne se vérifie pas
             return llm_response.model_copy(update={"content": None})
         question, reply = await self._question(callback_context), llm_response
-        if reply.error_code or (reply.custom_metadata or {}).get("off_script"):
-            return reply  # ce n'est pas un modèle qui parle
+        if reply.error_code == "UNREACHED" or (reply.custom_metadata or {}).get("off_script"):
+            return reply  # c'est le code qui parle : une panne, ou les excuses de `demo`
         queries = _queries(_history(callback_context)[1])
         miss = self._miss(callback_context, reply)
         if miss and not question.missed:
@@ -148,8 +148,8 @@ def make_room(past: list[types.Content]) -> list[types.Content]:
             if len(part.text) > room:
                 return types.Part(text=part.text[:300] + "…", thought=part.thought)
             room -= len(part.text)
-        if (result := part.function_response) and (reply := result.response):
-            rows = reply.get("rows") or []
+        result = part.function_response
+        if result and (reply := result.response) and isinstance(rows := reply.get("rows"), list):
             kept = [row for row in rows if (room := room - len(str(row))) >= 0]
             if len(kept) < len(rows):
                 reply = reply | {"rows": kept, "truncated": True, "message": OLD_ROWS}
@@ -169,11 +169,8 @@ async def _ask_again(
     """Remontre au modèle sa phrase, suivie de `message`. None s'il n'en sort rien d'utilisable."""
     if not question.request or (reply.custom_metadata or {}).get("stale"):
         return None
-    contents = [
-        *question.request.contents,
-        reply.content,
-        types.Content(role="user", parts=[types.Part(text=message)]),
-    ]
+    said = types.Content(role="user", parts=[types.Part(text=message)])
+    contents = [*question.request.contents, reply.content, said]
     request = question.request.model_copy(update={"contents": contents})
     agent = context.get_invocation_context().agent
     assert isinstance(agent, LlmAgent)
@@ -240,6 +237,7 @@ def _history(context: ReadonlyContext) -> tuple[list[types.Content], list[types.
 
 
 def _queries(contents: list[types.Content]) -> list[Query]:
+    """Les appels d'outil de ces messages, chacun avec sa réponse."""
     parts = [part for content in contents for part in content.parts or []]
     waiting: dict[str | None, list[str]] = defaultdict(list)  # un identifiant peut resservir
     queries = []

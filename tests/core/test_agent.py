@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import re
 import sqlite3
 import threading
@@ -205,6 +206,21 @@ def test_nothing_unchecked_leaves_the_agent_even_in_streaming(guard):
     events = run(build_agent(guard, model), "Combien ?", streaming_mode=StreamingMode.SSE)
     assert "412" not in shown(events) and events[-1].content.parts[0].text == "181 clients."
     assert model.requests[1].contents[-2].parts[0].text == "Je pense 412."
+
+
+def test_a_cut_off_sentence_is_checked_too(guard):
+    class CutOff(BaseLlm):
+        async def generate_content_async(self, llm_request, stream=False):
+            yield LlmResponse(content=types.ModelContent("Il y a 412 cli"), error_code="MAX_TOKENS")
+
+    assert shown(run(build_agent(guard, CutOff(model="cut")), "Combien ?")) == NO_ANSWER
+
+
+def test_a_question_leaves_nothing_in_a_long_lived_agent(guard):
+    root = build_agent(guard, steps(COUNT, "181 clients."))
+    run(root, "Combien ?")
+    gc.collect()
+    assert root.instruction.__self__._questions == {}
 
 
 def test_the_check_holds_without_the_other_callbacks_and_can_be_turned_off(guard):
