@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import MethodType
+from types import MethodType, ModuleType
 from typing import Any, Self, TypeVar
 
 from google.adk import agents, workflow
@@ -539,13 +539,13 @@ def _refuse_other_models(value: object, model: BaseLlm) -> None:
 
 def _models_of(value: object, model: BaseLlm, depth: int = 4) -> list[BaseLlm]:
     """Les modèles qu'appellerait cet objet, d'après ses champs et les variables de son code."""
-    if value is model or not depth:
+    if value is model or not depth or isinstance(value, type | ModuleType):
         return [model] if value is model else []
     inside, is_model = list(_fields(value)), isinstance(value, BaseLlm)
     code = getattr(type(value), "generate_content_async", getattr(value, "__func__", value))
-    if inspect.isfunction(code) and (
-        is_model or "generate_content_async" in code.__code__.co_names
-    ):
+    # Une fonction qui nomme un modèle sans l'appeler le donne à un agent, que `Watcher` rattrape.
+    calls = inspect.isfunction(code) and "generate_content_async" in code.__code__.co_names
+    if calls or is_model:
         names = inspect.getclosurevars(code)
         inside += [*names.nonlocals.values(), *names.globals.values()]
     inside = [item for item in inside if is_model or isinstance(item, BaseLlm)]
