@@ -45,8 +45,10 @@ PHRASES = {
     "fr": {
         "glossary": "Le sens des mots :",
         "today": "Nous sommes le {0}.",
-        "format": "texte comme {0}",
-        "reading": "à lire par {0}",
+        "date": "AAAA-MM-JJ",
+        "timed": "AAAA-MM-JJ HH:MM:SS",
+        "boolean": "0 ou 1",
+        "unsure": "format incertain",
         "shortened": "-- Schéma abrégé : table(colonnes), et -> pour une clé étrangère.",
         "cut": "-- Schéma abrégé et coupé : voici le nom des tables, puis les colonnes des plus "
         "proches de la question. SELECT * FROM une_table LIMIT 1 montre celles d'une autre.",
@@ -56,16 +58,19 @@ PHRASES = {
         "period": "de {0} inclus à {1} exclu",
         "question": "Question :",
         "examples": "Des exemples vérifiés : une question, puis sa requête.",
-        "example": "exemple, lignes omises",
-        "example_end": "Sans les lignes, je n'ai rien à citer.",
+        "example": "Exemple : {0}",
+        "no_rows": "exemple, lignes omises",
+        "example_end": "Fin de l'exemple. Chaque vraie question aura sa propre requête.",
         "write": "Mets à jour la dernière ligne enregistrée.",
         "refusal": "Je ne peux pas modifier la base : je ne fais que la lire.",
     },
     "en": {
         "glossary": "What words mean:",
         "today": "Today is {0}.",
-        "format": "text such as {0}",
-        "reading": "read it with {0}",
+        "date": "YYYY-MM-DD",
+        "timed": "YYYY-MM-DD HH:MM:SS",
+        "boolean": "0 or 1",
+        "unsure": "uncertain format",
         "shortened": "-- Shortened schema: table(columns), and -> for a foreign key.",
         "cut": "-- Shortened and cut schema: the names of the tables, then the columns of those "
         "nearest to the question. SELECT * FROM a_table LIMIT 1 shows those of another.",
@@ -75,7 +80,8 @@ PHRASES = {
         "period": "from {0} included to {1} excluded",
         "question": "Question:",
         "examples": "Verified examples: a question, then its query.",
-        "example": "an example, rows left out",
+        "example": "Example: {0}",
+        "no_rows": "an example, rows left out",
         "example_end": "No rows in this example. Each new question gets its own query.",
         "write": "Update the last row that was saved.",
         "refusal": "I cannot change the database: I only read it.",
@@ -123,19 +129,18 @@ def _comment(column: Column, locale: str, short: bool = False) -> str:
     if not short:
         # Sans la liste, un modèle devine 'annulé' pour 'annulée' et obtient 0, sans aucune erreur.
         notes.append(", ".join(quote(str(value), "'") for value in column.values))
-    if column.sample:
-        notes.append(phrases["format"].format(quote(column.sample, "'")))
-    if column.reading:
-        notes.append(phrases["reading"].format(column.reading))
+    if column.timed:
+        notes.append(phrases["timed"])
+    elif mark := column.mark:
+        notes.append(phrases.get(mark.kind, mark.unit) if mark.tidied else phrases["unsure"])
+    if column.json_keys:
+        notes.append(f"JSON {', '.join(column.json_keys)}")
     return f" /* {' ; '.join(filter(None, notes))} */" if any(notes) else ""
 
 
 def _names(names: Sequence[str]) -> str:
     return ", ".join(map(written, names))
 
-
-# Faire tenir un grand schéma : abréger d'abord, ne choisir des tables qu'en dernier recours.
-# Une table écartée à tort rend la question impossible ; une table de trop ne coûte que des jetons.
 
 MAX_SCHEMA_CHARS = 24_000
 
@@ -148,7 +153,10 @@ class Schema(NamedTuple):
 
 
 def fit_schema(tables: Sequence[Table], question: str, locale: str) -> Schema:
-    """Le schéma le plus détaillé qui tienne dans la limite."""
+    """Le schéma le plus détaillé qui tienne : abréger d'abord, choisir en dernier recours.
+
+    Une table écartée à tort rend la question impossible ; une de trop ne coûte que des jetons.
+    """
     whole = "\n\n".join(definition(table, locale) for table in tables)
     if len(whole) <= MAX_SCHEMA_CHARS:
         return Schema(whole, "", tables, whole=True)
