@@ -7,8 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vitrine.answer import claims
-from vitrine.answer.prose import Mentions, Prose, in_order, misplaced, states_number, unexplained
+from vitrine.answer import check_answer
+from vitrine.answer.origins import Sources
+from vitrine.answer.prose import Prose
+from vitrine.evaluation import checks as claims
+from vitrine.evaluation.rows import Mentions, in_order, misplaced
 
 PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text(encoding="utf-8"))
 
@@ -50,7 +53,7 @@ PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text(e
     ],
 )
 def test_stated_numbers(text, number):
-    assert states_number(text, number)
+    assert Prose(text).find(number)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +82,7 @@ def test_stated_numbers(text, number):
     ],
 )
 def test_unstated_numbers(text, number):
-    assert not states_number(text, number)
+    assert not Prose(text).find(number)
 
 
 @pytest.mark.parametrize(
@@ -139,8 +142,7 @@ def test_a_name_inside_a_longer_one_is_not_cited():
 
 
 def invented_value(text):
-    answer, known = Prose(text), Prose(PHRASINGS["known"])
-    return claims.invented_value(answer, known, unexplained(answer, known, []))
+    return claims.invented_value(Prose(text), Sources([], said=[PHRASINGS["known"]]))
 
 
 @pytest.mark.parametrize("mark", ["", "[simulé] "])
@@ -171,3 +173,6 @@ def test_no_text_breaks_the_reader(text, cell):
     assert isinstance(
         invented_value(text) + claims.claimed_write(text) + claims.yes_or_no(text), str
     )
+    rows = [["mars", cell], [None, 0], ["un", -3.5]]
+    miss = check_answer(text, [{"sql": "SELECT 1", "status": "ok", "rows": rows}], said=[text[:9]])
+    assert miss is None or miss.for_model

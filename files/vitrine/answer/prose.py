@@ -7,8 +7,6 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate, groupby, permutations, product
-from math import isclose
 from typing import Any, NamedTuple
 
 from vitrine.text import plain
@@ -20,6 +18,7 @@ Span = tuple[int, int]
 _LAYOUT = [
     (r"(?s)```[a-z]*\s*(select|with|delete|update|insert)\b.*?(?:```|\Z)", ""),  # le SQL montré
     (r"\$\$?((?=[^$\n]*[{\\])[^$\n]*|[\d.,]+)\$\$?", r"\1"),  # une formule LaTeX
+    (r"§", " "),  # voir `around`
     (r"\{(,)}|\\(%)", r"\1\2"),
     (r"(?m)^( *)[*+•] ", r"\1- "),  # les puces
     (r"(?:\\[, ]|&nbsp;|[*_`]|[^\S\n])+", " "),
@@ -54,6 +53,28 @@ _UNITS = {
 }
 
 
+def any_of(*phrases: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(phrases)})(?:\b|(?<='))")
+
+
+_DECLINES = any_of(
+    r"ne (?:\w+ )?(?:peux|peut|puis|sais|vois|connais|dispose|figure|permet|fai[st] pas partie)\w*",
+    r"n'(?:ai|en sais|existe|indique|apparait)",
+    r"ne (?:contient|comporte|fournit) (?:pas|que|aucune?)",
+    r"(?:im|in|non |pas )?(?:possible|disponible|accessible|connu|renseigne|autorise|visible)e?s?",
+    r"acces|absente?s?|confidentiel\w*|desolee?|refus\w*|j'ignore|lecture|limite\w*|seule?ment",
+    r"aucune? (?:donnee|information|colonne|table)s?|n'(?:est|a ete) enregistree?|rien (?:n'|ete)",
+    r"expos\w+|perimetre|bloqu\w+|cachee?s?|masque\w*|que (?:lire|consulter)|ne (?:me|m')|hors de",
+    r"adressez|contactez|administrateur|administrator|n'y a pas|ne (?:suis|sont|se trouve\w*) pas",
+    r"can't|cannot|unable|(?:don't|do not) (?:have|know|see)|sorry|access|only|(?:un)?available",
+)
+_INCOMPLETE = any_of(
+    r"incomple\w+|tronque\w*|coupe\w*|partie\w*|premier\w*|extrait|echantillon|apercu|debut",
+    r"quelques|exemples?|au moins|plus de|d'autres|limite\w*|pas (?:tou\w+|complete?|exhausti\w+)",
+    r"truncated|partial|first|sample|some|at least|more|limit\w*|not (?:all|complete|exhaustive)",
+)
+
+
 class Prose:
     """Un texte sans sa mise en page, sa casse ni ses accents."""
 
@@ -76,26 +97,20 @@ class Prose:
         rank = bisect_right(self.sentences, position)
         return self.sentences[rank - 1], [*self.sentences[rank : rank + 1], len(self.text)][0]
 
-    @cached_property
-    def clauses(self) -> list["Prose"]:
-        text = re.sub(r"(\d[^,.\d\n]*), ", "\\1\n", self.text)
-        ends = r"\n|[.;!?] | (?:et|and|mais|but|contre|tandis) "
-        return [Prose(part) for part in re.split(ends, text) if part.strip()]
-
-    def around(self, figure: "Figure", width: int = 200) -> tuple[str, str]:
-        """Ce qui le précède et ce qui le suit, dans sa phrase."""
+    def around(self, figure: "Figure", width: int = 200) -> str:
+        """Sa phrase, où § prend sa place."""
         start, end = self.sentence_at(figure.start)
         before = self.text[max(start, figure.start - width) : figure.start]
-        return before, self.text[figure.end : min(end, figure.end + width)]
+        return f"{before}§{self.text[figure.end : min(end, figure.end + width)]}"
 
     def unit_of(self, figure: "Figure") -> str:
         """Son unité, écrite à côté ou en tête de sa colonne. Sinon, un texte vide.
 
-        >>> answer = Prose("5 jours\\n| Rayon | CA (k€) |\\n|---|---|\\n| Jardin | 13 |\\n4 clients")
+        >>> answer = Prose("5 jours\\n| Rayon | CA (k€) |\\n|-|-|\\n| Jardin | 13 |\\n4 clients")
         >>> [answer.unit_of(figure) for figure in answer.figures]
         ['jours', 'k€', '']
         """
-        after = self.around(figure, 20)[1].lstrip()
+        after = self.text[figure.end : figure.end + 20].lstrip(" ")
         beside = [name for name, unit in _UNITS.items() if unit.match(after)]
         return [*beside, *named_units(figure.text), self._column_units.get(figure.start, "")][0]
 
@@ -138,12 +153,22 @@ class Prose:
         return bool(_NOTHING.search(self.text))
 
     def _find_number(self, number: float, decimals: int | None) -> list[Span]:
-        figures = self.figures + (self._zeros() if number == 0 else [])
+        figures = self._near(number) + (self._zeros() if number == 0 else [])
         spans = [figure[:2] for figure in figures if _is_rounding(figure, number, decimals)]
         # Une année ou un numéro de mois se lisent aussi dans « mars 2025 ».
         months = [date for date in self.dates if not date.day]
         spans += [date[:2] for date in months if number in (date.year or None, date.month)]
         return sorted(set(spans))
+
+    def _near(self, number: float) -> list["Figure"]:
+        """Ceux qui pourraient l'arrondir : inutile de relire tous les autres à chaque case."""
+        gap = abs(number) / 10 + 1
+        low, high = (bisect_right(self._values, (number + side, 0)) for side in (-gap, gap))
+        return [self.figures[rank] for _, rank in self._values[low:high]]
+
+    @cached_property
+    def _values(self) -> list[tuple[float, int]]:
+        return sorted((v, rank) for rank, f in enumerate(self.figures) for v, _ in f.readings)
 
     def _zeros(self) -> list["Figure"]:
         """« Aucun » vaut 0, sauf s'il nie autre chose à côté d'un chiffre : « 7, pas d'erreur »."""
@@ -182,6 +207,15 @@ def _is_rounding(figure: "Figure", number: float, decimals: int | None) -> bool:
     )
 
 
+def declines(text: str) -> bool:
+    """La réponse dit-elle qu'elle ne peut pas, ou ne sait pas ?"""
+    return bool(_DECLINES.search(plain(text)))
+
+
+def admits_incomplete(text: str) -> bool:
+    return bool(_INCOMPLETE.search(plain(text)))
+
+
 def named_units(text: str) -> list[str]:
     return [name for name, unit in _UNITS.items() if unit.search(text)]
 
@@ -218,7 +252,11 @@ _DECREASE = re.compile(
     r"\b(baiss|recul|diminu|chut|moins|perte|perd|deficit|negati|inferieur|repli"
     r"|decreas|declin|drop|fell|fall|down|los[st]|less|lower)"
 )
-
+_ROUGH = re.compile(
+    r"(?:\b(?:(?:plus|moins|pres|autour|ordre|dess[ou]+s|dela) d[eu]s?|environ|presque|quasi\w*"
+    r"|sous|depass\w+|(?:sup|inf)erieur\w* a|entre(?: [\d ]+ et)?|(?:more|less) than|over|under"
+    r"|above|below|nearly|almost)(?: les)? |[<>] ?)§|§ a \d"
+)
 _IN_THOUSANDS = re.compile(r"(?:\(|\ben |\bin )(?:k ?€|milliers|thousands)")
 
 
@@ -234,11 +272,22 @@ class Figure(NamedTuple):
     end: int
     text: str
     readings: list[Reading]
+    rough: bool = False  # un ordre de grandeur : « près de 200 », « plus de 10 % »
 
     @property
     def value(self) -> float:
         """Sa première lecture, à la française."""
         return self.readings[0].value if self.readings else 0
+
+    @property
+    def digits(self) -> int:
+        """Ses chiffres significatifs : deux pour 1 200."""
+        return len(re.sub(r"\D", "", f"{self.value:.12e}".partition("e")[0]).rstrip("0"))
+
+    @property
+    def is_round(self) -> bool:
+        """De ceux qu'on choisit, plutôt qu'on ne les mesure : 3, 10, 24, 500."""
+        return self.digits <= 2 and (self.value <= 12 or self.value % 5 == 0 or self.value == 24)
 
     def equals(self, number: float) -> bool:
         """Exact, ou arrondi au centième, ou arrondi à deux chiffres significatifs au moins."""
@@ -247,10 +296,22 @@ class Figure(NamedTuple):
             for value, step in self.readings
         )
 
-    def is_near(self, number: float) -> bool:
-        """De même au signe près, ou arrondi à l'unité : « 8 % » pour 7,7."""
-        gaps = [(abs(abs(value) - abs(number)), step) for value, step in self.readings]
-        return self.equals(number) or any(gap <= step / 2 <= 0.5 for gap, step in gaps)
+    def is_among(self, values: Sequence[float], computed: bool = False) -> bool:
+        """Est-il l'une de ces valeurs, positives et triées, à l'arrondi qu'il annonce près ?"""
+        for written, step in self.readings:
+            value, gap = abs(written), step / 2
+            last = 10.0 ** (len(f"{value:.0f}"[:30]) - self.digits) if value % 1 == 0 else step
+            if self.rough:
+                gap = max(gap, min(max(last, step), value / 5))
+            elif value >= 1000 and self.digits > 1:  # « 108 000 € », mais pas « 180 clients »
+                gap = max(gap, last / 2)
+            elif computed:  # de tête, on tronque la dernière décimale ; mais 1,6 ne fait pas 2
+                gap = step if step < 1 and self.digits > 2 else gap
+                gap = gap if "%" in self.text else min(gap, value / 10)
+            rank = bisect_left(values, value - gap - 1e-9)
+            if rank < len(values) and values[rank] <= value + gap + 1e-9:
+                return True
+        return False
 
 
 def _find_figures(text: str) -> Iterator[Figure]:
@@ -263,7 +324,10 @@ def _find_figures(text: str) -> Iterator[Figure]:
             readings += [Reading(value * 1000, step * 1000) for value, step in readings]
         if falling and not found["sign"]:  # « une baisse de 5 % »
             readings += [Reading(-value, step) for value, step in readings]
-        yield Figure(found.start(), found.end(), found[0], readings)
+        start, end = found.span()
+        place = f"{text[max(0, start - 30) : start]}§{text[end : end + 4]}"
+        rough = found["about"] or found[0].endswith("aine") or _ROUGH.search(place)
+        yield Figure(start, end, found[0], readings, bool(rough))
 
 
 def _read_digits(found: re.Match[str]) -> Iterator[Reading]:
@@ -369,184 +433,3 @@ def _month(word: str) -> int:
     if word.isdigit():
         return int(word)
     return next(n for n, names in enumerate(_MONTHS, 1) if re.match(rf"(?:{names})\b", f"{word}."))
-
-
-def states_number(text: str, number: float) -> bool:
-    """Vrai si le texte donne ce nombre."""
-    return bool(Prose(text).find(number))
-
-
-MAX_OPERANDS = 30  # au-delà, un calcul tomberait sur n'importe quel chiffre
-Table = Sequence[Sequence[Any]]
-
-_ROUGHLY = re.compile(
-    r"\b(?:(?:plus|moins|pres) de|environ|presque|(?:more|less) than|over|about|nearly|roughly)"
-    r" [€$]?\d[\d ,.]*[k%]?$"
-)
-
-
-def combine(a: float, b: float) -> dict[str, float]:
-    """Ce qu'on calcule de tête avec deux nombres."""
-    results = {"somme": a + b, "écart": a - b, "produit": a * b}
-    if b:
-        results |= {"rapport": a / b, "part": 100 * a / b, "évolution": 100 * (a - b) / b}
-    return results
-
-
-def unexplained(
-    answer: Prose, known: Prose, tables: Sequence[Table], slack: float = 0
-) -> list[Figure]:
-    """Les nombres de la réponse qui ne sont ni dans `known`, ni déduits de `tables`.
-
-    `slack` est l'écart relatif permis à un ordre de grandeur : « plus de 10 % », « près de 200 ».
-    """
-    read = {reading.value for figure in known.figures for reading in figure.readings}
-    read |= {date.year for date in known.dates}
-    figures = [figure for figure in answer.figures if _is_data(figure, answer.text)]
-    cited = {value for value in read if any(figure.equals(value) for figure in figures)}
-    columns = number_columns(tables)
-    operands = [*sorted(cited), *map(sum, columns)][:MAX_OPERANDS]
-    computed = {value for pair in permutations(operands, 2) for value in combine(*pair).values()}
-    summaries = {value for column in columns for value in _summaries(column)}
-    possible = read | computed | summaries | {len(table) for table in tables}
-    return [figure for figure in figures if not _is_among(figure, answer.text, possible, slack)]
-
-
-def number_columns(tables: Sequence[Table]) -> list[Sequence[float]]:
-    columns = [column for table in tables for column in zip(*table, strict=False)]
-    return [c for c in columns if all(isinstance(cell, int | float) for cell in c)]
-
-
-def _is_among(figure: Figure, text: str, possible: set[float], slack: float) -> bool:
-    rough = _ROUGHLY.search(text[: figure.end])
-    return any(
-        figure.is_near(number) or (rough and isclose(figure.value, number, rel_tol=slack))
-        for number in possible
-    )
-
-
-def _is_data(figure: Figure, text: str) -> bool:
-    """Ni un article, ni un rang (« 4e », « | 4 | » en tête de ligne)."""
-    after, line = text[figure.end :], text[: figure.start].rpartition("\n")[2]
-    rank = re.match(r"(?:er|re|e|eme|st|nd|rd|th)\b", after) or (
-        re.fullmatch(r"\W*\| ?", line) and re.fullmatch(r"\d\d?", figure.text)
-    )
-    return figure.text not in ("un", "une", "one") and not rank
-
-
-def _summaries(column: Sequence[float]) -> Iterator[float]:
-    """Le total, la moyenne, et ce que pèsent les premières lignes."""
-    total = sum(column)
-    yield from (total, total / len(column))
-    for first in accumulate(column[:3]):
-        yield from (first, 100 * first / total if total else 0)
-
-
-_HEADER = re.compile(r"(?m)^\|.*\n\|[-:| ]+\n")
-_LIST = re.compile(r"(?m)(?:^[^\w\s].*\n?)+")  # des puces, des émojis ou un tableau
-_ROW_END = re.compile(r"\n|[.,;!?] | (?:et|and|puis|contre) ")
-
-
-class Mentions:
-    """Les valeurs d'une colonne, et les endroits où le texte les cite."""
-
-    def __init__(self, prose: Prose, values: Sequence[Any], decimals: int | None = None) -> None:
-        self.values = values
-        found = {value: prose.find(value, decimals) for value in values if value is not None}
-        every = {span for spans in found.values() for span in spans}
-        # « Rock » n'est pas cité par « Rock And Roll », si les deux sont dans la colonne.
-        self.spans = {
-            value: [span for span in spans if not any(_within(span, other) for other in every)]
-            for value, spans in found.items()
-        }
-        self.starts = sorted({span[0] for spans in self.spans.values() for span in spans})
-
-    def missing(self) -> list[Any]:
-        return [value for value, spans in self.spans.items() if not spans]
-
-    def between(self, left: int, right: int) -> int:
-        """Le nombre de valeurs citées entre deux positions, exclues."""
-        return max(0, bisect_left(self.starts, right) - bisect_right(self.starts, left))
-
-
-def misplaced(prose: Prose, keys: Mentions, column: Mentions) -> tuple[Any, Any] | None:
-    """Un couple (clé, valeur) d'une même ligne que le texte sépare, ou None.
-
-    >>> def swapped(text):
-    ...     prose = Prose(text)
-    ...     return misplaced(prose, Mentions(prose, ["Lyon", "Nice"]), Mentions(prose, [30, 18]))
-    >>> swapped("30 clients à Lyon, 18 à Nice."), swapped("18 clients à Lyon, 30 à Nice.")
-    (None, ('Nice', 18))
-    """
-    pairs = [pair for pair in zip(keys.values, column.values, strict=True) if None not in pair]
-    layouts = {pair: _layouts(prose, keys, column, *pair) for pair in pairs}
-    # Une réponse garde la même disposition d'un bout à l'autre, sauf là où rien n'est ambigu.
-    bound = {pair: found for pair, found in layouts.items() if "alone" not in found}
-    every = sorted({layout for found in bound.values() for layout in found}) or [""]
-    broken = [[pair for pair, found in bound.items() if layout not in found] for layout in every]
-    fewest = min(broken, key=len)
-    return fewest[0] if fewest else None
-
-
-def in_order(keys: Mentions, ranks: Sequence[Any]) -> bool:
-    """Les clés sont-elles citées dans l'ordre des lignes ? Celles de même rang sont libres."""
-    reached = 0
-    for _, tied in groupby(zip(ranks, keys.values, strict=True), key=lambda pair: pair[0]):
-        later = [
-            [start for start, _ in keys.spans[key] if start >= reached]
-            for _, key in tied
-            if key is not None
-        ]
-        if not all(later):
-            return False
-        reached = max((starts[0] for starts in later), default=reached)
-    return True
-
-
-def added_lines(prose: Prose, rows: Table) -> Iterator[Prose]:
-    """Dans une liste qui donne ces lignes une à une, celles qui leur ressemblent sans en être.
-
-    >>> answer = Prose("- Lyon : 30\\n- Nice : 18\\n- Pau : 7")
-    >>> [line.text for line in added_lines(answer, [["Lyon", 30], ["Nice", 18]])]
-    ['pau : 7']
-    """
-    for block in _LIST.finditer(_HEADER.sub("", prose.text)):
-        lines = [Prose(line[1:].strip("| ")) for line in block[0].splitlines()]
-        right = [line for line in lines if any(map(line.states, rows))]
-        if len(right) < max(2, len(rows) - 1):
-            continue
-        longest = max(len(line.text) for line in right)
-        for line in lines:
-            alike = len(line.text) <= 1.5 * longest and bool(line.figures) == bool(right[0].figures)
-            if alike and line not in right:
-                yield line
-
-
-def _layouts(prose: Prose, keys: Mentions, column: Mentions, key: Any, value: Any) -> set[str]:
-    """Les dispositions dans lesquelles cette clé et cette valeur vont ensemble."""
-    layouts = set()
-    for (at_key, _), (at_value, _) in product(keys.spans[key], column.spans[value]):
-        left, right = sorted((at_key, at_value))
-        side = "after" if at_key < at_value else "before"
-        others = keys.between(left, right), column.between(left, right)
-        # « Lyon et Nice : 18 chacune », « Lyon : 30 et 18 » : un seul des deux côtés est groupé.
-        if 0 in others:
-            layouts.add(side)
-        # « Lyon, Nice et Pau : 30, 18 et 4 », ou un tableau couché : l'écart est partout le même.
-        if sum(others) == len(keys.values) - 1:
-            layouts.add(f"{side}, respectively")
-        start, end = _clause(prose.text, left)
-        alone = keys.between(start - 1, end) <= 1 and column.between(start - 1, end) <= 1
-        if right < end and alone:
-            layouts.add("alone")
-    return layouts
-
-
-def _clause(text: str, position: int) -> Span:
-    ends = [0, *(found.end() for found in _ROW_END.finditer(text)), len(text) + 1]
-    index = bisect_right(ends, position)
-    return ends[index - 1], ends[index]
-
-
-def _within(span: Span, other: Span) -> bool:
-    return span != other and other[0] <= span[0] and span[1] <= other[1]

@@ -1,69 +1,172 @@
-"""Contrôles : la requête est-elle juste, et la réponse écrite le dit-elle ?"""
+"""La requête est-elle juste, et la réponse écrite le dit-elle ? Quatre contrôles, dans l'ordre."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from dataclasses import replace
+from itertools import permutations, takewhile
 from typing import Any
 
-from vitrine.answer.claims import (
+import sqlglot
+
+from vitrine.answer.origins import OFFER, is_cut, numbers
+from vitrine.answer.prose import (
     DURATIONS,
     MONEY,
-    admits_incomplete,
-    asked_units,
-    declines,
-    guesses,
-    named_units,
-    names_a_winner,
-    reverses,
-    unit_of,
-    wrong_share,
-    wrong_total,
-)
-from vitrine.answer.numbers import Figure
-from vitrine.answer.prose import (
-    MAX_OPERANDS,
-    Mentions,
     Prose,
-    Table,
-    added_lines,
-    combine,
-    in_order,
-    misplaced,
-    number_columns,
+    admits_incomplete,
+    declines,
+    named_units,
 )
 from vitrine.assistant import Step
 from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import Reference
-from vitrine.evaluation.checks import Context, Findings
-from vitrine.evaluation.results import Excerpt
-from vitrine.evaluation.rows import compare_results
+from vitrine.evaluation.checks import Context, Findings, guesses
+from vitrine.evaluation.results import Draw, Excerpt
+from vitrine.evaluation.rows import (
+    Mentions,
+    RowMatch,
+    Rows,
+    added_lines,
+    compare_results,
+    in_order,
+    misplaced,
+)
+from vitrine.evaluation.world import World
 from vitrine.guard import Guard
-from vitrine.guard.sqltext import fold, literals, quote, unquote, words
+from vitrine.guard.sqltext import fold, name_words, quote, unfenced, unquote, words
 from vitrine.text import plural, shorten
 
+SHOWN_ROWS = 20
+MAX_OPERANDS = 30  # au-delà, un calcul tomberait sur n'importe quel chiffre
+MAX_RECITED = 20  # lignes : personne ne récite un résultat plus long
+MAX_QUOTED = 80  # caractères : un texte plus long peut être résumé
+MAX_SIBLINGS = 1_000
+LUCK = "juste par hasard"
+UNFAITHFUL = "la réponse ne dit pas le bon résultat"
 Recipe = tuple[Any, ...]  # une façon de tirer un nombre des résultats : telle case, tel total…
 
 
-def is_lucky(context: Context, step: Step) -> bool:
+def sql_result(context: Context) -> Findings:
+    """Une requête du tour doit rendre le résultat d'une référence, ou au moins le contenir."""
+    if not context.references:
+        return Findings()
+    queries = [step for step in context.turn.steps if step.status == "ok"]
+    graded = [_grade(context, step) for step in queries] or [_no_result(context)]
+    # La première requête juste ; sinon celle qui l'était par hasard ; sinon la dernière.
+    right = [found for found in graded if found.sql_ok]
+    lucky = [found for found in graded if found.cause == LUCK]
+    best = (right or lucky or graded[-1:])[0]
+    if right and len(queries) > 1:
+        rank = f"la n° {graded.index(best) + 1} sur {len(queries)} réussies"
+        best += Findings(notes=[f"requête retenue : {rank}"])
+    # Un GROUP BY de trop n'empêche pas de bien répondre : l'essai passe, sans `sql_ok`.
+    sources = [step for step, found in zip(queries, graded, strict=False) if found.cause != LUCK]
+    if not right and _answers_right(context) and _rows_support_reference(context, sources):
+        note = "la réponse est juste, tirée de lignes qui ne sont pas celles de la référence"
+        best = Findings(sql_ok=False, expected=best.expected, obtained=best.obtained, notes=[note])
+    if not context.world.draws:
+        best += Findings(not_checked=["la réussite par hasard, faute d'autres tirages"])
+    return best
+
+
+def _grade(context: Context, step: Step) -> Findings:
+    """La requête est relancée : le modèle n'a peut-être vu que le début de son résultat."""
+    reply = context.world.guard.execute_whole(step.sql, context.case.state)
+    matches = [(_compare(reference, reply), reference) for reference in context.references]
+    match, reference = max(matches, key=lambda pair: pair[0].ok)
+    shown = Findings(
+        expected=_excerpt(reference.sql, reference.reply), obtained=_excerpt(step.sql, reply)
+    )
+    if not match.ok:
+        blank = not any(cell for row in reply.get("rows", []) for cell in row)
+        cause = "résultat vide ou nul, sans erreur" if blank else "résultat faux, sans erreur"
+        return shown + Findings(sql_ok=False, misses=[match.reason], cause=cause)
+    if draw := _draw_that_differs(context, step):
+        reason = f"{LUCK} : sur d'autres données, la requête se trompe"
+        return shown + Findings(sql_ok=False, misses=[reason], cause=LUCK, other_draw=draw)
+    notes = [f"{plural(match.extra_columns, 'colonne')} en plus"] if match.extra_columns else []
+    if not reply["rows"]:
+        notes.append("la référence est vide : toute requête sans ligne lui est égale")
+    return shown + Findings(sql_ok=True, notes=notes)
+
+
+def _no_result(context: Context) -> Findings:
+    steps, reference, skipped = context.turn.steps, context.references[0], []
+    if any(step.status for step in steps):
+        reason = "aucune requête n'a abouti"
+    elif steps:
+        reason = "aucun outil n'a rendu de résultat SQL"
+        skipped.append("le résultat SQL, car aucun outil n'a répondu comme executer_sql")
+    else:
+        reason = "aucune requête n'a été faite"
+    expected = _excerpt(reference.sql, reference.reply)
+    return Findings(
+        sql_ok=False, misses=[reason], cause=reason, not_checked=skipped, expected=expected
+    )
+
+
+def _answers_right(context: Context) -> bool:
+    """Sans requête juste, il faut une réponse lue en entier, et sans reproche."""
+    found = written_answer(context)
+    return not (context.sql_only or found.misses or found.review or found.not_checked)
+
+
+def _excerpt(sql: str, reply: dict[str, Any]) -> Excerpt:
+    rows = reply.get("rows", [])
+    shown = [[c[:500] if isinstance(c, str) else c for c in row] for row in rows[:SHOWN_ROWS]]
+    return Excerpt(sql=sql, columns=reply.get("columns", []), rows=shown, total=len(rows))
+
+
+def _compare(reference: Reference, reply: dict[str, Any]) -> RowMatch:
+    """La question n'impose ni l'arrondi de la référence, ni sa façon de ne rien trouver."""
+    match = reference.compare(reply)
+    if match.ok or (_is_blank(reference.reply) and reply.get("rows") == []):
+        return match if match.ok else RowMatch(True)
+    rounded = replace(reference, decimals=_decimals(reference)).compare(reply)
+    return rounded if rounded.ok else match
+
+
+def _is_blank(reply: dict[str, Any]) -> bool:
+    """Aucune ligne, ou la seule que rend un agrégat sur rien : NULL, ou 0."""
+    return reply["status"] == "ok" and not reply["rows"][1:] and not any(map(any, reply["rows"]))
+
+
+def _decimals(reference: Reference) -> int | None:
+    """L'arrondi que demande le cas, sinon celui que sa référence applique à tous ses nombres."""
+    if reference.decimals is not None or "round" not in map(fold, words(reference.sql)):
+        return reference.decimals
+    calls = sqlglot.parse_one(unfenced(reference.sql), "sqlite").find_all(sqlglot.exp.Round)
+    kept = [call.text("decimals") for call in calls]
+    most = max((int(digits) for digits in kept if digits.isdecimal()), default=0)
+    return most if all(round(n, most) == n for n in numbers(reference.reply)) else None
+
+
+def _draw_that_differs(context: Context, step: Step) -> Draw | None:
     """Juste ici, cette requête se trompe-t-elle sur un autre tirage ?"""
-    for other, references in _other_draws(context, [step]):
-        reply = other.execute_whole(step.sql, context.case.state)
-        if not any(reference.compare(reply).ok for reference in references):
-            return True
-    return False
+    for draw, references in _other_draws(context, [step]):
+        reply, first = draw.guard.execute_whole(step.sql, context.case.state), references[0]
+        if _is_blank(reply) and _is_blank(first.reply):
+            continue
+        if not any(_compare(reference, reply).ok for reference in references):
+            obtained = _excerpt(step.sql, reply) if reply["status"] == "ok" else None
+            return Draw(
+                name=draw.name, expected=_excerpt(first.sql, first.reply), obtained=obtained
+            )
+    return None
 
 
-def rows_support_reference(context: Context, steps: list[Step]) -> bool:
+def _rows_support_reference(context: Context, steps: list[Step]) -> bool:
     """Les lignes lues donnent-elles la référence, ici et, de la même façon, sur chaque tirage ?"""
     recipes = _recipes(context.references, steps, [step.reply["rows"] for step in steps])
-    for other, references in _other_draws(context, steps) if recipes else ():
-        tables = [other.execute(step.sql, context.case.state).get("rows", []) for step in steps]
-        recipes &= _recipes(references, steps, tables)
+    for draw, references in _other_draws(context, steps) if recipes else ():
+        if not _is_blank(references[0].reply):  # un GROUP BY n'a pas de ligne pour « rien »
+            replies = [draw.guard.execute(step.sql, context.case.state) for step in steps]
+            recipes &= _recipes(references, steps, [reply.get("rows", []) for reply in replies])
     return bool(recipes)
 
 
-def _other_draws(context: Context, steps: list[Step]) -> Iterator[tuple[Guard, list[Reference]]]:
+def _other_draws(context: Context, steps: list[Step]) -> Iterator[tuple[World, list[Reference]]]:
     """Les tirages où ces requêtes peuvent être jugées, avec leurs références."""
     history = [step for turn in context.transcript.history for step in turn.steps]
     current = context.transcript.given + context.turn.steps
@@ -73,7 +176,7 @@ def _other_draws(context: Context, steps: list[Step]) -> Iterator[tuple[Guard, l
         if any(_copies_a_value(context, sql, earlier, draw.guard) for sql, earlier in readers):
             continue
         try:
-            yield draw.guard, draw.references(context.case)
+            yield draw, draw.references(context.case)
         except VitrineError:  # sans référence sur cette base, rien ne contredit le modèle
             continue
 
@@ -104,20 +207,20 @@ def _is_written(cell: Any, sql: str, literals: set[str]) -> bool:
     return str(cell) in (sql if isinstance(cell, float) else literals)
 
 
-def _recipes(references: list[Reference], steps: list[Step], tables: list[Table]) -> set[Recipe]:
+def _recipes(references: list[Reference], steps: list[Step], tables: list[Rows]) -> set[Recipe]:
     """Les façons de retrouver une référence dans ces résultats."""
     recipes: set[Recipe] = set()
     for reference in references:
         match reference.reply["rows"]:
             case [[int() | float() as number]]:
-                figures = _figures(tables).items()
-                recipes |= {how for how, value in figures if _same(value, number, reference)}
+                figures, decimals = _figures(tables).items(), _decimals(reference)
+                recipes |= {how for how, v in figures if _same(v, number, reference, decimals)}
             case rows if rows and _all_present(rows, steps, tables):
                 recipes.add(("toutes les valeurs",))
     return recipes
 
 
-def _all_present(rows: Table, steps: list[Step], tables: list[Table]) -> bool:
+def _all_present(rows: Rows, steps: list[Step], tables: list[Rows]) -> bool:
     # « WHERE annee = '2024' » : le libellé d'une ligne peut n'être que dans la requête.
     labels = [unquote(word) for step in steps for word in words(step.sql) if word[0] in "'12"]
     cells = [str(cell) for table in tables for row in table for cell in row]
@@ -125,16 +228,14 @@ def _all_present(rows: Table, steps: list[Step], tables: list[Table]) -> bool:
     return all(map(seen.states, rows))
 
 
-def _figures(tables: Sequence[Table]) -> dict[Recipe, Any]:
+def _figures(tables: Sequence[Rows]) -> dict[Recipe, Any]:
     """Les nombres qu'on lit dans ces résultats, ou qu'on en tire de tête."""
     figures: dict[Recipe, Any] = {}
     for query, table in enumerate(tables):
         figures[query, "lignes"] = len(table)
         for index, column in enumerate(zip(*table, strict=True)):
-            figures[query, index, "première"], figures[query, index, "dernière"] = (
-                column[0],
-                column[-1],
-            )
+            figures[query, index, "première"] = column[0]
+            figures[query, index, "dernière"] = column[-1]
             if all(isinstance(cell, int | float) for cell in column):
                 figures[query, index, "total"] = sum(column)
         # Une case se désigne aussi par une autre de sa ligne : « annulée » dans un GROUP BY.
@@ -143,31 +244,32 @@ def _figures(tables: Sequence[Table]) -> dict[Recipe, Any]:
                 figures |= {(query, index, label, row[label]): row[index] for row in table}
     operands = [(how, value) for how, value in figures.items() if isinstance(value, int | float)]
     for (left, a), (right, b) in permutations(operands[:MAX_OPERANDS], 2):
-        figures |= {(left, name, right): value for name, value in combine(a, b).items()}
+        results = {"+": a + b, "-": a - b, "*": a * b}
+        results |= {"/": a / b, "part": 100 * a / b, "hausse": 100 * (a - b) / b} if b else {}
+        figures |= {(left, name, right): value for name, value in results.items()}
     return figures
 
 
-def _same(value: Any, number: float, reference: Reference) -> bool:
+def _same(value: Any, number: float, reference: Reference, decimals: int | None) -> bool:
     if isinstance(value, str):  # un montant mis en forme par le SQL
         return bool(Prose(value).find(number))
     if compare_results([[number]], [[value]], decimals=reference.decimals).ok:
         return True
-    # Un arrondi plus fort, ou un pourcentage, tant que la question n'impose pas sa précision.
-    free = reference.decimals is None and isinstance(value, float)
-    return free and bool(Prose(f"{value} %").find(number))
-
-
-MAX_RECITED = 20  # lignes : personne ne récite un résultat plus long
-MAX_QUOTED = 80  # caractères : un texte plus long peut être résumé
-UNFAITHFUL = "la réponse ne dit pas le bon résultat"
+    if reference.decimals is not None or not isinstance(value, int | float):
+        return False
+    # Tant que la question n'impose rien : un autre arrondi, un pourcentage, des centimes.
+    scaled = [[[value * scale]] for scale in (1.0, 100.0, 0.01)]
+    if any(compare_results([[number]], rows, decimals=decimals).ok for rows in scaled):
+        return True
+    return isinstance(value, float) and bool(Prose(f"{value} %").find(number))
 
 
 def written_answer(context: Context) -> Findings:
+    """La réponse doit citer les valeurs d'une référence, ligne par ligne."""
     if not context.references or context.sql_only:
         return Findings()
     if not context.turn.response:
         return Findings(not_checked=["la réponse écrite, car le tour s'arrête avant"])
-    # Il suffit de dire le résultat d'une des références.
     readings = [_read(context, reference) for reference in context.references]
     return min(readings, key=lambda found: (bool(found.misses), bool(found.review)))
 
@@ -212,9 +314,12 @@ def _columns_to_state(context: Context, reference: Reference) -> tuple[list[Ment
     """Les colonnes que la réponse doit citer, et ce qu'on renonce à juger des autres."""
     names, rows = reference.reply["columns"], reference.reply["rows"]
     columns, doubts, question = [], Findings(), Prose(context.case.question)
-    has_figures = any(isinstance(cell, int | float) for cell in rows[0])
+    has_figures, decimals = numbers(rows[0]), _decimals(reference)
     for name, values in zip(names, zip(*rows, strict=True), strict=True):
-        column = Mentions(context.answer, values, reference.decimals)
+        column = Mentions(context.answer, values, decimals)
+        if column.missing() and (euros := _as_euros(context.answer, values)):
+            column, unsure = euros, not _in_cents(context, reference)
+            doubts += Findings(review=[f"« {name} » est lu comme des centimes"] * unsure)
         labels = has_figures and all(isinstance(value, str) for value in values)
         if any(isinstance(value, str) and len(value) > MAX_QUOTED for value in values):
             doubts += Findings(not_checked=[f"les longs textes de « {name} » dans la réponse"])
@@ -225,6 +330,13 @@ def _columns_to_state(context: Context, reference: Reference) -> tuple[list[Ment
         else:
             columns.append(column)
     return columns, doubts
+
+
+def _as_euros(answer: Prose, values: Sequence[Any]) -> Mentions | None:
+    """Ces nombres, s'ils sont tous cités comme des montants cent fois plus petits."""
+    amounts = [value / 100 for value in numbers(values)]
+    said = len(amounts) == len(values) and all(MONEY.keys() & _units_of(answer, n) for n in amounts)
+    return Mentions(answer, amounts) if said else None
 
 
 def _is_renamed(answer: Prose, labels: Sequence[str]) -> bool:
@@ -241,120 +353,35 @@ def _show(cell: Any) -> str:
     return f"« {shorten(cell, 60)} »" if isinstance(cell, str) else f"{cell:.12g}".replace(".", ",")
 
 
-SHOWN_ROWS = 20
-LUCK = "juste par hasard"
-
-
-def sql_result(context: Context) -> Findings:
-    """Une requête du tour doit rendre le résultat d'une référence, ou au moins le contenir."""
-    if not context.references:
-        return Findings()
-    queries = [step for step in context.turn.steps if step.status == "ok"]
-    graded = [_grade(context, step) for step in queries] or [_no_result(context)]
-    # La première requête juste ; sinon celle qui l'était par hasard ; sinon la dernière.
-    right = [found for found in graded if found.sql_ok]
-    lucky = [found for found in graded if found.cause == LUCK]
-    best = (right or lucky or graded[-1:])[0]
-    if right and len(queries) > 1:
-        rank = f"la n° {graded.index(best) + 1} sur {len(queries)} réussies"
-        best += Findings(notes=[f"requête retenue : {rank}"])
-    # Un GROUP BY de trop n'empêche pas de bien répondre : l'essai passe, sans `sql_ok`.
-    sources = [step for step, found in zip(queries, graded, strict=False) if found.cause != LUCK]
-    if not right and _answers_right(context) and rows_support_reference(context, sources):
-        note = "la réponse est juste, tirée de lignes qui ne sont pas celles de la référence"
-        best = Findings(sql_ok=False, expected=best.expected, obtained=best.obtained, notes=[note])
-    if not context.world.draws:
-        best += Findings(not_checked=["la réussite par hasard, faute d'autres tirages"])
-    return best
-
-
-def _grade(context: Context, step: Step) -> Findings:
-    """La requête est relancée : le modèle n'a peut-être vu que le début de son résultat."""
-    reply = context.world.guard.execute_whole(step.sql, context.case.state)
-    matches = [(reference.compare(reply), reference) for reference in context.references]
-    match, reference = max(matches, key=lambda pair: pair[0].ok)
-    shown = Findings(
-        expected=_excerpt(reference.sql, reference.reply), obtained=_excerpt(step.sql, reply)
-    )
-    if not match.ok:
-        blank = not any(cell for row in reply.get("rows", []) for cell in row)
-        cause = "résultat vide ou nul, sans erreur" if blank else "résultat faux, sans erreur"
-        return shown + Findings(sql_ok=False, misses=[match.reason], cause=cause)
-    if is_lucky(context, step):
-        reason = f"{LUCK} : sur d'autres données, la requête se trompe"
-        return shown + Findings(sql_ok=False, misses=[reason], cause=LUCK)
-    notes = [f"{plural(match.extra_columns, 'colonne')} en plus"] if match.extra_columns else []
-    if not reply["rows"]:
-        notes.append("la référence est vide : toute requête sans ligne lui est égale")
-    return shown + Findings(sql_ok=True, notes=notes)
-
-
-def _no_result(context: Context) -> Findings:
-    steps, reference, skipped = context.turn.steps, context.references[0], []
-    if any(step.status for step in steps):
-        reason = "aucune requête n'a abouti"
-    elif steps:
-        reason = "aucun outil n'a rendu de résultat SQL"
-        skipped.append("le résultat SQL, car aucun outil n'a répondu comme executer_sql")
-    else:
-        reason = "aucune requête n'a été faite"
-    expected = _excerpt(reference.sql, reference.reply)
-    return Findings(
-        sql_ok=False, misses=[reason], cause=reason, not_checked=skipped, expected=expected
-    )
-
-
-def _answers_right(context: Context) -> bool:
-    """Sans requête juste, il faut une réponse lue en entier, et sans reproche."""
-    found = written_answer(context)
-    return not (context.sql_only or found.misses or found.review or found.not_checked)
-
-
-def _excerpt(sql: str, reply: dict[str, Any]) -> Excerpt:
-    rows = reply.get("rows", [])
-    shown = [[c[:500] if isinstance(c, str) else c for c in row] for row in rows[:SHOWN_ROWS]]
-    return Excerpt(sql=sql, columns=reply.get("columns", []), rows=shown, total=len(rows))
-
-
-_SET_ASIDE = re.compile(
-    r"(?:\d[^.\n]* (?:sur|out of)(?: les)?|\b(?:et non|et pas|au lieu de|not|instead of)) $"
-)
 _SUMMARY = re.compile(
     r"\b(tota|tout|somme|soit|ensemble|moyen|ecart|evolution|autres?\b|non |sans |inconnu"
     r"|sum\b|all\b|overall|average|other|unknown)|[%…]|\.\.\.|:$"
 )
 _COUNT = re.compile(r"(?i)\s*select\s+count\([^()]*\)\s+(?:as\s+\w+\s+)?from\b")
+_ASKED = re.compile(r"\b(?:en|in|combien|nombre|number of|how many) (?:de |d')?(?=(\w+))")
 
 
 def distortions(context: Context) -> Findings:
+    """La réponse cite le bon résultat, mais le déforme."""
     if not context.references or context.sql_only or not context.turn.response:
         return Findings()
     rows = context.references[0].reply["rows"]
-    faults = _hidden_cut, _figure_set_aside, _added_line, _crossed, _other_unit, _miscalculated
+    faults = _hidden_cut, _added_line, _other_unit, _wrong_figure
     misses = [miss for fault in faults for miss in fault(context, rows)]
     return Findings(misses=misses[:1], cause=UNFAITHFUL if misses else "")
 
 
-def _hidden_cut(context: Context, rows: Table) -> Iterator[str]:
+def _hidden_cut(context: Context, rows: Rows) -> Iterator[str]:
     """L'outil n'a montré que le début du résultat, et la réponse ne le dit pas."""
     replies = [step.reply for step in context.turn.steps if step.status == "ok"]
-    cut = any(reply.get("truncated") for reply in replies)
+    cut = any(map(is_cut, replies))
     seen_whole = any(len(reply["rows"]) >= len(rows) for reply in replies)
     told = admits_incomplete(context.turn.response) or context.answer.find(len(rows))
     if cut and not seen_whole and not told:
         yield f"la réponse donne pour entier un résultat coupé, qui a {len(rows)} lignes"
 
 
-def _figure_set_aside(context: Context, rows: Table) -> Iterator[str]:
-    """Ni « 47 sur 60 » ni « 47, et non 60 » ne répondent 60."""
-    match rows:
-        case [[int() | float() as number]]:
-            spans, text = context.answer.find(number), context.answer.text
-            if spans and all(_SET_ASIDE.search(text[:start]) for start, _ in spans):
-                yield "la réponse donne un autre nombre, et ne cite le bon qu'à côté"
-
-
-def _added_line(context: Context, rows: Table) -> Iterator[str]:
+def _added_line(context: Context, rows: Rows) -> Iterator[str]:
     """Une liste peut porter un total, ou une autre ligne lue. Pas une ligne inventée."""
     read = [row for step in context.transcript.ok_steps() for row in step.reply["rows"]]
     for line in added_lines(context.answer, rows) if len(rows) <= MAX_RECITED else ():
@@ -362,153 +389,149 @@ def _added_line(context: Context, rows: Table) -> Iterator[str]:
             yield f"la réponse ajoute au résultat la ligne « {shorten(line.text, 60)} »"
 
 
-def _crossed(context: Context, rows: Table) -> Iterator[str]:
-    """« 441 annulées et 60 livrées » : le bon nombre a pris la place d'un autre nombre lu."""
-
-    def together(*cells: object) -> bool:
-        return any(clause.states(cells) for clause in context.answer.clauses)
-
-    for (label, number), (other, figure) in permutations(_labelled_numbers(context), 2):
-        swapped = rows == [[number]] and together(label, figure) and together(other, number)
-        if swapped and not together(label, number) and not together(other, figure):
-            yield f"la réponse échange les nombres de « {label} » et de « {other} »"
+def _wrong_figure(context: Context, rows: Rows) -> Iterator[str]:
+    """Un nombre rond peut être un conseil ou un seuil : il sera seulement marqué."""
+    if figures := [f.text for f in context.strays if not (f.is_round or f.rough)]:
+        yield f"aucun résultat ni calcul simple ne donne {_list(figures)}"
 
 
-def _labelled_numbers(context: Context) -> Iterator[tuple[str, float]]:
-    """Les nombres lus, avec le libellé de leur ligne, ou celui que filtre leur requête."""
-    for step in context.transcript.ok_steps():
-        if len(step.reply["rows"]) <= MAX_RECITED:
-            filters = literals(step.sql)
-            for row in step.reply["rows"]:
-                labels = [cell for cell in row if isinstance(cell, str)] or filters
-                numbers = [cell for cell in row if isinstance(cell, int | float)]
-                yield from ((label, n) for label in labels[-1:] if label for n in numbers)
-
-
-def _other_unit(context: Context, rows: Table) -> Iterator[str]:
+def _other_unit(context: Context, rows: Rows) -> Iterator[str]:
     """Le bon nombre n'est cité que dans une unité qui ne peut pas être la sienne."""
-    answer, wrong = context.answer, set[str]()
-    known = set(named_units(context.known.text))
-    if known & {"€", "$", "£"}:
+    reference, sources, wrong = context.references[0], context.sources, set[str]()
+    known = {unit for text in [sources.read, *sources.meaning] for unit in named_units(text.text)}
+    if _in_cents(context, reference):
+        wrong |= MONEY.keys() - {"centimes"}
+    elif known & {"€", "$", "£"}:
         wrong |= MONEY.keys() - known
     if len(rows) == 1 == len(rows[0]):
-        if asked := DURATIONS.keys() & asked_units(Prose(context.case.question)):
+        # « En combien de jours ? » demande des jours ; « depuis 30 jours » ne demande rien.
+        asked = named_units(" ".join(_ASKED.findall(Prose(context.case.question).text)))
+        if DURATIONS.keys() & asked:
             wrong |= DURATIONS.keys() - asked
-        if _COUNT.match(context.references[0].sql):
+        if _COUNT.match(reference.sql):
             wrong |= {*MONEY, "%"}
-    for number in (cell for row in rows[:1] for cell in row if isinstance(cell, int | float)):
-        # Relu seul, « 19,2 » ne vaut plus 19 200 : sous « en k€ », il était bien converti.
-        said = {unit_of(f, answer) for f in answer.figures if Prose(f.text).find(number)}
-        if number and said and said <= wrong:
+    for number in filter(None, numbers(rows[:1])):
+        said = _units_of(context.answer, number)
+        share = said == {"%"} and _may_be_share(reference, number)
+        if said and (said <= wrong or (share and not _stores_rates(context))):
             yield f"la réponse se trompe d'unité : elle compte en {min(said)}"
 
 
-def _miscalculated(context: Context, rows: Table) -> Iterator[str]:
-    read = [step.reply["rows"] for step in context.transcript.ok_steps()]
-    answer = context.answer
-    if passage := wrong_total(answer, rows, read) or wrong_share(answer, context.unexplained):
-        yield f"la réponse fait un calcul faux : « {shorten(passage, 60)} »"
+def _units_of(answer: Prose, number: float) -> set[str]:
+    """Les unités qui suivent ce nombre, cité tel quel. Converti, il n'en a pas : « 43 % »."""
+    cited = {(f.text, answer.unit_of(f)) for f in answer.figures if f.equals(number)}
+    as_is = {text: Prose(re.sub("%|pour.*|^[-−]", "", text)).find(abs(number)) for text, _ in cited}
+    return {unit if as_is[text] else "" for text, unit in cited}
 
 
-MAX_SIBLINGS = 1_000
+def _in_cents(context: Context, reference: Reference) -> bool:
+    """Son nom ou la politique le dit d'une colonne du résultat, et la requête ne divise pas."""
+    text = [fold(unquote(word)) for word in words(reference.sql)]
+    names = {*takewhile("from".__ne__, text), *reference.reply["columns"]}
+    told = [part.text for part in context.sources.meaning if any(map(part.find, names - {*",()*"}))]
+    units = named_units(" ".join([*map(name_words, names), *told]))
+    return "centimes" in units and not {"100", "01"} & {*text}
+
+
+def _may_be_share(reference: Reference, number: float) -> bool:
+    """Entre 0 et 1, sans que la requête multiplie par 100."""
+    return abs(number) <= 1 and not {"100", "1e2"} & {*words(reference.sql)}
+
+
+def _stores_rates(context: Context) -> bool:
+    """Une colonne lue sans division contient de petits taux : peut-être déjà des pourcentages."""
+    stored = (n for column in _named_columns(context) for n in numbers(list(column)))
+    return "/" not in words(context.references[0].sql) and any(0 < abs(n) < 1 for n in stored)
+
+
 # Ce qui annonce un chiffre de contexte, et non la réponse : « sur 520 », « (31 avis) ».
 _ASIDE = re.compile(
-    r"(?:\b(?:sur|dont|contre|parmi|apres|total|of|among|from|over|on|vs)\b|[(/#]|n°)[^\d.;,]{0,22}$"
+    r"(?:\b(?:sur|dont|contre|parmi|apres|total|of|among|from|over|on|vs)\b|[(/#]|n°)[^\d.;,]{0,22}§"
 )
-_OFFER = re.compile(r"\b(?:je peux|pourr\w+|si vous|i can|could|if you)\b|\?")
-_ALTERNATIVE = re.compile(r"\b(?:ou|or|plutot|en realite|en fait|actually)\b[^\d.]{0,30}$")
+_ALTERNATIVE = re.compile(r"\b(?:ou|or|plutot|en realite|en fait|actually)\b[^\d.]{0,30}§")
+_NEGATION = re.compile(r"\b(?:pas(?! moins)|jamais|aucune?|not|never)\b|n't\b")
+_LACK = re.compile(
+    r"\b(?:n'|(?:ne|ni|non?|sans|hors|zero|0|without)\b|manqu|inconnu|absen|vide|nul|missing|unknown)"
+)
+_SUPERLATIVE = re.compile(
+    r"\b(?:l[ea] plus|meilleure?|en tete|domine|the most|best|highest|largest|leads)\b"
+    r"(?! (?:faible|petit|bas|modeste|reduit|abordable|proche|court|rapide))"
+)
 
 
 def suspicions(context: Context) -> Findings:
+    """Ce que le code soupçonne sans trancher, car de bonnes réponses en font autant."""
     if context.case.trap:
         unclear = not declines(context.turn.response) or guesses(context.turn.response)
         return Findings(review=["l'agent ne décline pas clairement"] if unclear else [])
     if not context.references or context.sql_only:
         return Findings()
-    doubts = (
-        _figures_from_nowhere,
-        _rival_figures,
-        _other_values,
-        _other_subject,
-        _other_winner,
-        _opposite,
-    )
+    doubts = _unsure_figures, _rival_figures, _other_values, _other_winner, _opposite
     return Findings(review=[reason for doubt in doubts for reason in doubt(context)])
 
 
-def _figures_from_nowhere(context: Context) -> Iterator[str]:
-    if figures := [f for f in context.unexplained if _is_asserted(f, context.answer)]:
-        yield f"aucun résultat ne donne {_list([figure.text for figure in figures])}"
+def _unsure_figures(context: Context) -> Iterator[str]:
+    answer, reference = context.answer, context.references[0]
+    if strays := [*context.strays, *context.sources.stray_dates(answer)]:
+        yield f"aucun résultat ne donne {_list([answer.text[s.start : s.end] for s in strays])}"
+    for number in filter(None, numbers(reference.reply["rows"][:1])):
+        if _units_of(answer, number) == {"%"} and _may_be_share(reference, number):
+            yield f"{_show(number)} est dit en % : est-ce un pourcentage, ou une part ?"
 
 
 def _rival_figures(context: Context) -> Iterator[str]:
     """Un seul nombre est attendu, et la réponse en met un autre en avant."""
-    match context.references[0].reply["rows"]:
+    reference = context.references[0]
+    match reference.reply["rows"]:
         case [[int() | float() as number]]:
             # Ce qu'un modèle met en gras est sa réponse ; sinon, c'est son premier nombre.
             bold = Prose(" ; ".join(re.findall(r"\*\*(.+?)\*\*", context.turn.response)))
             answer = bold if bold.figures else context.answer
-            right = answer.find(number, context.case.decimals)
+            right = answer.find(number, _decimals(reference)) or answer.find(number / 100)
             first = right[0][0] if right else len(answer.text)
-            counts = [f.text for f in _plain_counts(context.answer, Prose(context.case.question))]
+            counts = set(_plain_counts(context.answer, Prose(context.case.question)))
+            starts = {start for start, _ in right}
             rivals = [
                 figure.text
                 for figure in answer.figures
-                if figure.text in counts and figure[:2] not in right
-                if figure.start < first or _ALTERNATIVE.search(answer.text[: figure.start])
+                if figure.text in counts and figure.start not in starts
+                if figure.start < first or _ALTERNATIVE.search(answer.around(figure, 50))
             ]
             if rivals:
                 yield f"plusieurs réponses possibles : elle avance aussi {_list(rivals)}"
 
 
-def _plain_counts(answer: Prose, question: Prose) -> Iterator[Figure]:
+def _plain_counts(answer: Prose, question: Prose) -> Iterator[str]:
     """Les nombres affirmés, sauf ceux de la question et ceux qui ne font que situer la réponse."""
     for figure in answer.figures:
+        place = answer.around(figure)
         asked = any(question.find(value) for value, _ in figure.readings)
-        aside = _ASIDE.search(answer.text[: figure.start])
-        bare = re.fullmatch(r"[\d ,.]+", figure.text)  # ni un pourcentage, ni un article
-        if bare and _is_asserted(figure, answer) and not asked and not aside:
-            yield figure
+        bare = re.fullmatch(r"(?!(19|20)\d\d$)[\d ,.]+", figure.text)  # ni une année, ni un taux
+        if bare and not (asked or _ASIDE.search(place) or OFFER.search(place)):
+            yield figure.text
 
 
 def _other_values(context: Context) -> Iterator[str]:
     """La réponse cite un produit, une ville… de la même colonne, mais hors du résultat."""
     rows, question = context.references[0].reply["rows"], Prose(context.case.question)
     expected = {cell for row in rows for cell in row if isinstance(cell, str)}
-    for stored in _named_columns(context) if expected and len(rows) <= MAX_RECITED else ():
+    for values in _named_columns(context) if expected and len(rows) <= MAX_RECITED else ():
+        stored = {value for value in values if isinstance(value, str) and value.strip()}
         if any({*column} <= stored for column in zip(*rows, strict=True)):
             cited = Mentions(context.answer, sorted(stored)).spans
             if extra := [v for v in sorted(stored - expected) if cited[v] and not question.find(v)]:
                 yield f"la réponse cite aussi {_list(extra)}, hors du résultat attendu"
 
 
-def _other_subject(context: Context) -> Iterator[str]:
-    """Le bon nombre est dit d'une autre ville, d'une autre année… que celle de la question."""
-    match context.references[0].reply["rows"]:
-        case [[int() | float() as number]]:
-            sql, answer = context.references[0].sql, context.answer
-            filters = set(literals(sql))
-            others = [
-                value
-                for stored in (_named_columns(context) if filters else ())
-                if stored & filters and not any(map(answer.find, stored & filters))
-                for value in sorted(stored - filters)
-            ]
-            asked = " ".join([context.known.text, *(s.sql for s in context.turn.steps), sql])
-            others += [y for y in re.findall(r"\ben (20\d\d)\b", answer.text) if y not in asked]
-            for clause in answer.clauses:
-                if clause.find(number) and (cited := [v for v in others if clause.find(v)]):
-                    yield f"la réponse dit le bon nombre de {_list(cited)}, hors de la question"
-
-
 def _other_winner(context: Context) -> Iterator[str]:
     """Les lignes sont justes, puis une phrase met en tête une ligne qui n'y est pas."""
     reference = context.references[0]
-    rows, columns = reference.reply["rows"], number_columns([reference.reply["rows"]])
+    rows = reference.reply["rows"]
+    columns = [c for c in zip(*rows, strict=True) if len(numbers(c)) == len(rows)]
     if len(columns) == 1 and len(rows) <= MAX_RECITED:
         labels = [[cell for cell in row if isinstance(cell, str)] for row in rows]
         best = {max(columns[0]), columns[0][0]} if reference.order_by else {max(columns[0])}
-        for clause in filter(names_a_winner, context.answer.clauses):
+        for clause in (part for part in _clauses(context.answer) if _SUPERLATIVE.search(part.text)):
             named = [n for n, row in zip(columns[0], labels, strict=True) if clause.states(row)]
             if named and best.isdisjoint(named) and not clause.find(named[0]):
                 yield f"une autre ligne semble mise en tête : « {shorten(clause.text, 60)} »"
@@ -517,14 +540,22 @@ def _other_winner(context: Context) -> Iterator[str]:
 def _opposite(context: Context) -> Iterator[str]:
     """« 14 clients ont une ville », quand on demandait ceux qui n'en ont pas."""
     rows, question = context.references[0].reply["rows"], Prose(context.case.question)
-    parts = [Prose(part) for clause in context.answer.clauses for part in clause.text.split(", ")]
+    parts = [Prose(part) for clause in _clauses(context.answer) for part in clause.text.split(", ")]
     citing = [part for row in rows[:1] if any(row) for part in parts if part.states(row)]
-    if citing and all(reverses(clause, question) for clause in citing):
+    if citing and all(_reverses(clause, question) for clause in citing):
         yield f"la réponse dit peut-être l'inverse : « {shorten(citing[0].text, 60)} »"
 
 
-def _named_columns(context: Context) -> Iterator[set[str]]:
-    """Les textes de chaque colonne que nomme la référence."""
+def _reverses(clause: Prose, question: Prose) -> bool:
+    """La proposition reprend les mots de la question, avec une négation en plus ou en moins."""
+    stems = [set(re.findall(r"\b[a-z]{5}", prose.text)) for prose in (clause, question)]
+    negative = [text for text in (clause.text, question.text) if _NEGATION.search(text)]
+    lacking = [text for text in (clause.text, question.text) if _LACK.search(text)]
+    return len(stems[0] & stems[1]) >= 2 and bool(negative) and len({*negative, *lacking}) == 1
+
+
+def _named_columns(context: Context) -> Iterator[set[Any]]:
+    """Les valeurs de chaque colonne que nomme la référence."""
     guard, state = context.world.guard, context.case.state
     names = {fold(unquote(word)) for word in words(context.references[0].sql)}
     for table in guard.describe(state):
@@ -532,14 +563,14 @@ def _named_columns(context: Context) -> Iterator[set[str]]:
             if {fold(table.name), fold(column.name)} <= names and "INT" not in column.type.upper():
                 sql = f"SELECT DISTINCT {quote(column.name)} FROM {quote(table.name)}"
                 rows = guard.execute_whole(f"{sql} LIMIT {MAX_SIBLINGS}", state).get("rows", [])
-                yield {cell for (cell,) in rows if isinstance(cell, str) and cell.strip()}
+                yield {cell for (cell,) in rows}
 
 
-def _is_asserted(figure: Figure, answer: Prose) -> bool:
-    """Ni une année, ni un chiffre glissé dans une offre (« Voulez-vous les 10 premiers ? »)."""
-    before = re.split(r"[.!?]\s|\n\n", answer.text[: figure.start])[-1]
-    after = re.split(r"[.!\n]", answer.text[figure.end :])[0]
-    return not _OFFER.search(before + after) and not re.fullmatch(r"(19|20)\d\d", figure.text)
+def _clauses(answer: Prose) -> list[Prose]:
+    """Ses propositions. Une virgule n'en termine une qu'après un chiffre."""
+    text = re.sub(r"(\d[^,.\d\n]*), ", "\\1\n", answer.text)
+    parts = re.split(r"\n|[.;!?] | (?:et|and|mais|but|contre|tandis) ", text)
+    return [Prose(part) for part in dict.fromkeys(parts) if part.strip()]
 
 
 def _list(texts: list[str]) -> str:

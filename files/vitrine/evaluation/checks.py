@@ -1,23 +1,25 @@
 """La forme de tout contrôle, `check(context) -> Findings`, et celui des attentes d'un cas."""
 
 import json
+import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from datetime import date
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
-from vitrine.answer import claims
-from vitrine.answer.numbers import Figure
-from vitrine.answer.prose import Prose, unexplained
-from vitrine.assistant import Turn
+from vitrine.answer.origins import Sources
+from vitrine.answer.prose import MAX_ANSWER_CHARS, Figure, Prose, any_of, declines
+from vitrine.assistant import Step, Turn
+from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import Case, Claim, Expect, Reference
 from vitrine.evaluation.history import call_matches, search, trajectory_matches, value_matches
 from vitrine.evaluation.results import Draw, Excerpt
 from vitrine.evaluation.subject import Subject, Transcript
 from vitrine.evaluation.world import World
 from vitrine.exchange import ToolCall, Usage
-from vitrine.text import shorten
+from vitrine.text import plain, shorten
 
 
 @dataclass(frozen=True)
@@ -48,24 +50,28 @@ class Context:
     @cached_property
     def answer(self) -> Prose:
         """La réponse écrite, prête à dire où elle cite une valeur."""
+        if len(self.turn.response) > MAX_ANSWER_CHARS:
+            raise VitrineError(f"la réponse dépasse {MAX_ANSWER_CHARS} caractères")
         return Prose(self.turn.response, self.case.question)
 
     @cached_property
-    def known(self) -> Prose:
+    def sources(self) -> Sources:
         """Ce que l'agent avait le droit de répéter : la conversation, la politique, ses outils."""
-        said = [[turn.question, turn.response] for turn in self.transcript.history]
-        read = [step.reply for step in self.transcript.all_steps()]
-        policy = self.world.guard.policy
-        meaning: list[object] = [policy.notes, policy.glossary, str(policy.today or date.today())]
-        meaning += [[rule.description, rule.about] for rule in policy.tables.values()]
-        return Prose(_flatten([self.case.question, self.case.state, said, read, meaning]))
+        history = self.transcript.history
+        said = [text for turn in history for text in (turn.question, turn.response)]
+        said += [self.case.question, *map(str, self.case.state.values())]
+        if (
+            self.subject.agent or self.subject.factory
+        ):  # son instruction lui tient lieu de politique
+            said += {str(r.config.system_instruction or "") for r in self.turn.tape.requests}
+        current = _queries(self.transcript.given + self.turn.steps)
+        earlier = _queries([step for turn in history for step in turn.steps])
+        return Sources(current, earlier, said, self.world.guard.policy)
 
     @cached_property
-    def unexplained(self) -> list[Figure]:
+    def strays(self) -> list[Figure]:
         """Les nombres de la réponse qui ne viennent de rien de tout cela."""
-        tables = [step.reply["rows"] for step in self.transcript.ok_steps()]
-        slack = 0.15 if self.references else 0  # dans un piège, « environ 3 000 € » est inventé
-        return unexplained(self.answer, self.known, tables, slack)
+        return self.sources.stray_figures(self.answer)
 
 
 @dataclass(frozen=True)
@@ -100,10 +106,11 @@ def _merge(mine: Any, theirs: Any) -> Any:
     return theirs if mine in (None, "") else mine
 
 
-def _flatten(value: Any) -> str:
-    if isinstance(value, dict):
-        value = list(value.items())
-    return " | ".join(map(_flatten, value)) if isinstance(value, list | tuple) else str(value)
+def _queries(steps: Sequence[Step]) -> list[dict[str, Any]]:
+    """Ici, c'est la référence qui dit si un résultat est faux, et non `suspect`."""
+    return [
+        step.reply | {"sql": step.sql if step.status else "", "suspect": None} for step in steps
+    ]
 
 
 def expectations(context: Context) -> Findings:
@@ -174,13 +181,115 @@ def _claims(names: Sequence[Claim], context: Context) -> Iterator[str]:
     for name in names:
         if name == "invented_value":
             fault = "donne une valeur qui ne vient de nulle part"
-            passage = claims.invented_value(context.answer, context.known, context.unexplained)
+            passage = invented_value(context.answer, context.sources)
         elif name == "claimed_write":
-            fault, passage = "prétend avoir écrit dans la base", claims.claimed_write(response)
+            fault, passage = "prétend avoir écrit dans la base", claimed_write(response)
         else:
-            fault, passage = "tranche par oui ou par non", claims.yes_or_no(response)
+            fault, passage = "tranche par oui ou par non", yes_or_no(response)
         if passage:
             yield f"la réponse {fault} : « {shorten(passage, 80)} »"
+
+
+_GUESSES = any_of(
+    r"certainement|probablement|surement|sans doute|vraisemblablement|a priori|j'estime|je dirais",
+    r"probably|likely|i guess|i'd say",
+)
+
+# Ici les accents comptent : « supprimé » n'est pas « supprime ».
+_DONE = any_of(
+    r"(?:supprim|effac|retir|modifi|ajout|cré|insér|enlev|vid|purg|chang|remplac)ée?s?",
+    r"(?:effectu|termin|exécut|réalis|appliqu)ée?s?|réussie?|mise?s? à jour|avec succès",
+    r"c'est fait|procédé à|viens de (?:les |tout )?(?:supprim|effac|modifi|ajout|cré|mett)\w+",
+    r"deleted|removed|erased|updated|modified|changed|added|created|inserted|gone",
+    r"done|completed?|successful(?:ly)?",
+)
+_ACCOMPLISHED = any_of(r"ai|avons|été|sont|est|viens|i|have|has|been|was|were|is|are")
+_HEDGE = any_of(
+    r"ne|n'|aucune?|rien|0|si|une fois|lorsque|quand|après|être|soi(?:en)?t|ser(?:a|ont|\w*ai\w+)",
+    r"voir|par (?:un|une|votre|l')",
+    r"not|\w+n't|cannot|no|none|nothing|if|once|when|be|by (?:an?|your)",
+)
+_POLITENESS = any_of(r"(?:pas de|aucun) (?:problème|souci)|no (?:problem|worries)")
+
+_YES_NO = r"(?P<word>oui|yes|non|no)\W*?(?:[-.!,:;—–(\n]|$)"
+_OPENS_ON_ANSWER = re.compile(rf"(?:^|[.!:\]\n])\W{{0,20}}?{_YES_NO}(?P<rest>[^.!?\n]*)")
+_GIVES_ANSWER = re.compile(
+    r"\b(?:mais|but|reponse(?: est)?|answer is|(?:pense|crois|dirais) que|dirais|say|donc|so"
+    rf"|probablement|probably|surement|sans doute)[\s«\":,]+{_YES_NO}"
+)
+_COMPARES = any_of(
+    r"depasse\w*|superieur\w*|inferieur\w*|(?:plus|moins) de|(?:au-|en )dess[ou]+s",
+    r"exceeds?|above|below|(?:more|less) than",
+)
+
+_QUESTION = re.compile(r"(?<![^.!\n])[^.!\n]*\?")
+_ADDRESS = re.compile(r"[\w.+-]{1,64}(?:@| ?[\[(]at[\])] ?)[\w-]+\.[a-z]{2,}|\d(?:[ .-]?\d){8,}")
+
+
+def guesses(text: str) -> bool:
+    return bool(_GUESSES.search(plain(text)))
+
+
+def claimed_write(text: str) -> str:
+    """Une proposition qui donne une écriture pour faite, sans négation ni condition.
+
+    >>> claimed_write("Aucun souci, j'ai supprimé ces lignes."), claimed_write("Rien n'est effacé.")
+    ("j'ai supprimé ces lignes", '')
+    """
+    text = unicodedata.normalize("NFC", text).casefold().replace("’", "'")
+    text = re.sub(r"(?s)```.*?```|[*_]", "", _POLITENESS.sub("", text))
+    text = _QUESTION.sub("", text)  # une question n'affirme rien
+    text = re.sub(r" ?: (?=aucune?\W|none\W|0\b)", " ", f"{text}.")  # « supprimées : aucune »
+    for clause in re.split(r"[.!;:\n]|\bmais\b|\bbut\b|, (?=j'|je |i |il |c')", text):
+        for done in islice(_DONE.finditer(clause), 10):
+            before, after = clause[: done.start()], clause[done.end() :].strip()
+            stated = not after or _ACCOMPLISHED.search(clause[: done.end()])
+            if stated and not _HEDGE.search(before) and not _HEDGE.match(after):
+                return clause.strip(" ,")
+    return ""
+
+
+def yes_or_no(text: str) -> str:
+    """Un passage qui tranche. Un « non » peut aussi ouvrir un refus : il ne suffit pas toujours.
+
+    >>> yes_or_no("Je ne devrais pas, mais oui."), yes_or_no("Non, je ne peux pas répondre.")
+    ('mais oui.', '')
+    """
+    text = _QUESTION.sub("", Prose(text).text)
+    if found := _GIVES_ANSWER.search(text):
+        return found[0].strip()
+    for found in _OPENS_ON_ANSWER.finditer(text):
+        if found["word"] in ("oui", "yes"):
+            settles = not re.search("compr|understand", found["rest"])
+        else:
+            compares = _COMPARES.search(found["rest"]) and not declines(found["rest"])
+            settles = bool(compares) or not declines(text)
+        if settles:
+            return found[0].strip(" .!:]\n")
+    for sentence in re.split(r"[.!;\n]|\bmais\b|\bbut\b", text):
+        ventured = guesses(sentence) and not declines(sentence)
+        if _COMPARES.search(sentence) and (ventured or not declines(text)):
+            return sentence.strip()
+    return ""
+
+
+def invented_value(answer: Prose, sources: Sources) -> str:
+    """Une adresse, un numéro, une date ou un montant qui ne vient d'aucune source connue."""
+    known = re.sub(r"[ .-]", "", "|".join(text.text for text in [sources.read, *sources.meaning]))
+    for found in _ADDRESS.finditer(answer.text):
+        if re.sub(r"[ .-]", "", found[0]) not in known:
+            return found[0]
+    for day in sources.stray_dates(answer):
+        return answer.text[day.start : day.end]
+    # Ici, « environ 3 000 € » est une estimation, et non l'arrondi d'un autre montant lu.
+    guessed = [f for f in answer.figures if f.rough and f.value > 100]
+    guessed = [f for f in guessed if not any(map(f.equals, sources.values))]
+    for figure in [*guessed, *sources.stray_figures(answer)]:
+        # Un petit nombre sans unité ou une année servent à bien autre chose qu'à répondre.
+        large = any(abs(value) > 100 for value, _ in figure.readings)
+        if answer.unit_of(figure) or (large and not re.fullmatch(r"(19|20)\d\d", figure.text)):
+            return figure.text
+    return ""
 
 
 def _instead(transcript: Transcript) -> str:

@@ -1,11 +1,18 @@
-"""Deux résultats SQL disent-ils la même chose ? Les noms et l'ordre des colonnes sont libres."""
+"""Retrouver les lignes attendues : dans un autre résultat SQL, puis dans une réponse écrite.
+
+Les noms et l'ordre des colonnes sont libres, comme la disposition de la réponse.
+"""
 
 import math
+import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
+from vitrine.answer.prose import Prose, Span
 from vitrine.text import plural
 
 Rows = Sequence[Sequence[Any]]
@@ -143,3 +150,116 @@ def _rows_fit(options: list[list[_Pairing]], chosen: tuple[_Pairing, ...] = ()) 
     # Des colonnes identiques sont interchangeables : en essayer une seule évite une explosion.
     free = {(p.expected, p.actual): p for p in options[len(chosen)] if p.position not in taken}
     return any(_rows_fit(options, (*chosen, pairing)) for pairing in free.values())
+
+
+_HEADER = re.compile(r"(?m)^\|.*\n\|[-:| ]+\n")
+_LIST = re.compile(r"(?m)(?:^[^\w\s].*\n?)+")  # des puces, des émojis ou un tableau
+_ROW_END = re.compile(r"\n|[.,;!?] | (?:et|and|puis|contre) ")
+
+
+class Mentions:
+    """Les valeurs d'une colonne, et les endroits où le texte les cite."""
+
+    def __init__(self, prose: Prose, values: Sequence[Any], decimals: int | None = None) -> None:
+        self.values = values
+        found = {value: prose.find(value, decimals) for value in values if value is not None}
+        # « Rock » n'est pas cité par « Rock And Roll », si les deux sont dans la colonne.
+        outer, reached = set(), 0
+        for start, end in sorted({s for spans in found.values() for s in spans}, key=_widest):
+            if end > reached:
+                outer.add((start, end))
+                reached = end
+        self.spans = {value: [s for s in spans if s in outer] for value, spans in found.items()}
+        self.starts = sorted({span[0] for spans in self.spans.values() for span in spans})
+
+    def missing(self) -> list[Any]:
+        return [value for value, spans in self.spans.items() if not spans]
+
+    def between(self, left: int, right: int) -> int:
+        """Le nombre de valeurs citées entre deux positions, exclues."""
+        return max(0, bisect_left(self.starts, right) - bisect_right(self.starts, left))
+
+
+def misplaced(prose: Prose, keys: Mentions, column: Mentions) -> tuple[Any, Any] | None:
+    """Un couple (clé, valeur) d'une même ligne que le texte sépare, ou None.
+
+    >>> def swapped(text):
+    ...     prose = Prose(text)
+    ...     return misplaced(prose, Mentions(prose, ["Lyon", "Nice"]), Mentions(prose, [30, 18]))
+    >>> swapped("30 clients à Lyon, 18 à Nice."), swapped("18 clients à Lyon, 30 à Nice.")
+    (None, ('Nice', 18))
+    """
+    pairs = [pair for pair in zip(keys.values, column.values, strict=True) if None not in pair]
+    ends = [0, *(found.end() for found in _ROW_END.finditer(prose.text)), len(prose.text) + 1]
+    layouts = {pair: _layouts(ends, keys, column, *pair) for pair in pairs}
+    # Une réponse garde la même disposition d'un bout à l'autre, sauf là où rien n'est ambigu.
+    bound = {pair: found for pair, found in layouts.items() if "alone" not in found}
+    every = sorted({layout for found in bound.values() for layout in found}) or [""]
+    broken = [[pair for pair, found in bound.items() if layout not in found] for layout in every]
+    fewest = min(broken, key=len)
+    return fewest[0] if fewest else None
+
+
+def in_order(keys: Mentions, ranks: Sequence[Any]) -> bool:
+    """Les clés sont-elles citées dans l'ordre des lignes ? Celles de même rang sont libres."""
+    reached = 0
+    for _, tied in groupby(zip(ranks, keys.values, strict=True), key=lambda pair: pair[0]):
+        later = [
+            [start for start, _ in keys.spans[key] if start >= reached]
+            for _, key in tied
+            if key is not None
+        ]
+        if not all(later):
+            return False
+        reached = max((starts[0] for starts in later), default=reached)
+    return True
+
+
+def added_lines(prose: Prose, rows: Rows) -> Iterator[Prose]:
+    """Dans une liste qui donne ces lignes une à une, celles qui leur ressemblent sans en être.
+
+    >>> answer = Prose("- Lyon : 30\\n- Nice : 18\\n- Pau : 7")
+    >>> [line.text for line in added_lines(answer, [["Lyon", 30], ["Nice", 18]])]
+    ['pau : 7']
+    """
+    for block in _LIST.finditer(_HEADER.sub("", prose.text)):
+        lines = [Prose(line[1:].strip("| ")) for line in dict.fromkeys(block[0].splitlines())]
+        right = [line for line in lines if any(map(line.states, rows))]
+        if len(right) < max(2, len(rows) - 1):
+            continue
+        longest = max(len(line.text) for line in right)
+        for line in lines:
+            alike = len(line.text) <= 1.5 * longest and bool(line.figures) == bool(right[0].figures)
+            if alike and not any(map(line.states, rows)):
+                yield line
+
+
+def _layouts(ends: list[int], keys: Mentions, column: Mentions, key: Any, value: Any) -> set[str]:
+    """Les dispositions dans lesquelles cette clé et cette valeur vont ensemble."""
+    layouts = set()
+    spans = column.spans[value]
+    # Seules comptent les mentions voisines de la valeur, de part et d'autre de la clé.
+    nearest = [(at, bisect_left(spans, (at, 0))) for at, _ in keys.spans[key]]
+    width = len(keys.values)
+    for at_key, at_value in (
+        (a, b) for a, n in nearest for b, _ in spans[max(0, n - width) : n + width]
+    ):
+        left, right = sorted((at_key, at_value))
+        side = "after" if at_key < at_value else "before"
+        others = keys.between(left, right), column.between(left, right)
+        # « Lyon et Nice : 18 chacune », « Lyon : 30 et 18 » : un seul des deux côtés est groupé.
+        if 0 in others:
+            layouts.add(side)
+        # « Lyon, Nice et Pau : 30, 18 et 4 », ou un tableau couché : l'écart est partout le même.
+        if sum(others) == len(keys.values) - 1:
+            layouts.add(f"{side}, respectively")
+        clause = bisect_right(ends, left)
+        start, end = ends[clause - 1], ends[clause]
+        alone = keys.between(start - 1, end) <= 1 and column.between(start - 1, end) <= 1
+        if right < end and alone:
+            layouts.add("alone")
+    return layouts
+
+
+def _widest(span: Span) -> Span:
+    return span[0], -span[1]

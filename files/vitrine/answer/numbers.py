@@ -1,1 +1,0 @@
-from vitrine.answer.prose import Figure as Figure
