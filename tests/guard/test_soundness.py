@@ -80,7 +80,10 @@ CARELESS = {
         "SELECT sum(verse) FROM soldes JOIN lignes ON facture_id = facture",
     ],
     "DISTINCT": [f"SELECT sum(DISTINCT f.total) FROM {FL}"],
-    "croise": [f"SELECT m.id, count(*) FROM {MF} JOIN seances s ON s.membre_id = m.id GROUP BY 1"],
+    "d'aucune table": [
+        f"SELECT m.id, count(*) FROM {MF} JOIN seances s ON s.membre_id = m.id GROUP BY 1",
+        f"SELECT nom, count(*) FROM {MF.replace('JOIN', 'LEFT JOIN')} GROUP BY m.id",
+    ],
     "division": [
         "SELECT 100 * (sum(payee) / count(*)) FROM factures",
         "SELECT round(100 * sum(payee) / count(*), 1) FROM factures",
@@ -130,6 +133,7 @@ CARELESS = {
         "SELECT strftime('%Q', jour), count(*) FROM factures GROUP BY 1",
         "SELECT count(*) FROM factures WHERE date(jour, '+1 quarter') > '2025'",
     ],
+    "AS INTEGER)": ["SELECT count(*) FROM factures WHERE strftime('%m', jour) = '3'"],
     "l'année": ["SELECT count(*) FROM seances WHERE CAST(debut AS DATE) = '2025-03-31'"],
     "printf('%05d', code_postal)": [
         "SELECT substr(code_postal, 1, 2), count(*) FROM membres GROUP BY 1",
@@ -164,10 +168,13 @@ SOUND = [
     "SELECT sum(total) FROM factures WHERE id IN (SELECT facture_id FROM paiements)",
     "SELECT sum((SELECT prix_ht FROM articles a WHERE a.id = article_id)) FROM lignes",
     "SELECT sum(total) / max(t) FROM factures, (SELECT sum(total) AS t FROM factures)",
+    f"SELECT count(*) FROM {MF.replace('JOIN', 'LEFT JOIN')} WHERE f.id IS NULL",
+    "SELECT count(*) FROM seances s LEFT JOIN membres m ON m.id = s.membre_id",
+    "SELECT nom, age / 10 AS tranche, CASE age / 20 WHEN 1 THEN 'jeune' END FROM membres",
     "SELECT count(*) FROM membres a JOIN membres b ON a.id < b.id",
     "SELECT sum(montant), count(*) FROM reglements",
     "WITH RECURSIVE n(m) AS (SELECT 1 UNION ALL SELECT m + 1 FROM n WHERE m < 12) SELECT m, "
-    "sum(total), count(*) FROM n LEFT JOIN factures ON strftime('%m', jour) + 0 = m GROUP BY m",
+    "sum(total), count(id) FROM n LEFT JOIN factures ON strftime('%m', jour) + 0 = m GROUP BY m",
     "SELECT 100.0 * sum(payee) / count(*), sum(total) / count(*), avg(payee) / 2 FROM factures",
     "SELECT CAST(sum(payee) AS REAL) / nullif(count(*), 0) FROM factures",
     "SELECT sum(centimes) / 10 FROM seances",
@@ -286,6 +293,8 @@ def test_mistyped_name_is_not_taken_for_a_text(ask, test):
         ("membre_id = (SELECT membre_id FROM membres JOIN articles ON stock = :id)", True),
         ("membre_id IN (SELECT id FROM membres WHERE id = :id AND ville = 'Lyon')", False),
         ("statut NOT IN ('annulée', 'annulee', 'non réglée')", False),
+        ("statut <> 'annulé'", True),
+        ("CASE statut WHEN 'annulee' THEN 0 ELSE 1 END", True),
         ("statut = 'annulee'", False),
         ("statut <> <>", False),
     ],

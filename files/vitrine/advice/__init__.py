@@ -5,10 +5,11 @@ Pour une nouvelle vérification : une fonction qui rend des `Advice`, et son nom
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
+from unicodedata import normalize
 
 from sqlglot import exp
 
@@ -111,13 +112,15 @@ def _lost_rowids(query: Query) -> Iterator[QueryError]:
                 yield Refused(message, repairable=True)
 
 
-def policy_faults(connection: sqlite3.Connection, sql: str) -> list[str]:
+def policy_faults(
+    connection: sqlite3.Connection, sql: str, schema: Mapping[str, Sequence[str]] | None = None
+) -> list[str]:
     """Ce qui, dans le SQL d'une politique, laisse passer des lignes qu'il veut écarter.
 
     `connection` est la source : ces phrases s'adressent au propriétaire, jamais au modèle.
     """
     try:
-        query = Query(parse_one_read(sql), Catalog(connection, read_columns(connection)))
+        query = Query(parse_one_read(sql), Catalog(connection, schema or read_columns(connection)))
     except QueryError:
         return []
     borrowed = [fact for fact, _ in _run(query, shapes.borrowed_columns)]
@@ -127,18 +130,22 @@ def policy_faults(connection: sqlite3.Connection, sql: str) -> list[str]:
 def _leaky_exclusions(query: Query) -> Iterator[str]:
     everyone = list(values.filters(query))
     for found in everyone:
-        if not found.excludes and not _is_inverted(found.column):
+        is_branch = found.column.find_ancestor(exp.Case, exp.If)  # l'une des branches écarte
+        if not found.excludes and not is_branch and not _is_inverted(found.column):
             continue
         name, table = quote(found.place.column), quote(found.place.table)
         taken = values.accepted(found, everyone)
         passing = (
             f"SELECT DISTINCT {name} FROM {table} WHERE typeof({name}) = 'text' AND NOT ({taken})"
         )
+        is_idle = not query.catalog.has(found.place, taken)
         for (value,) in query.catalog.connection.execute(passing):
-            if _is_meant(found, value):
+            if _is_meant(found, value) or (is_idle and values.is_typo(found.wanted, value)):
+                is_twin = normalize("NFC", value) == normalize("NFC", found.wanted)
+                form = f" (une autre forme Unicode : {value[:60]!a})" if is_twin else ""
                 yield (
-                    f"{literal(found.wanted)} n'écarte pas {literal(shorten(value, 60))}, que "
-                    f"{found.place} écrit autrement : citez aussi cette valeur."
+                    f"{literal(found.wanted)} n'écarte pas {literal(printable(value[:60]))}{form}, "
+                    f"que {found.place} écrit autrement : citez aussi cette valeur."
                 )
                 break
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from sqlglot import exp
 
 from vitrine.advice.query import KEEPERS, Advice, Place, Query, function_name, sql_of, user_of
-from vitrine.guard.sqltext import written
+from vitrine.guard.sqltext import quote, written
 from vitrine.guard.tidy import Mark
 from vitrine.matching import is_quotable, literal
 from vitrine.text import shorten
@@ -30,7 +30,7 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d.*")
 _YEAR_LAST = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d{4}\b.*")
 _CUT_SHORT = re.compile(r"\s*-?\d+([\s,]\d+)+(\.\d+)?\D*")  # SQLite lit 1 dans '1 234,50'
 # Dans AAAA-MM-JJ HH:MM:SS, où commence et où finit chaque champ.
-_STARTS, _ENDS = (1, 3, 6, 9, 11, 12, 15, 18), (4, 5, 7, 8, 10, 13, 16)
+_STARTS, _ENDS = (1, 3, 6, 9, 11, 12, 15, 18), (4, 7, 8, 10, 13, 16)
 
 
 def _marked(query: Query) -> Iterator[tuple[exp.Column, Place, Mark]]:
@@ -72,12 +72,21 @@ def _is_outdated(query: Query, value: exp.Expr, mark: Mark) -> bool:
     if mark.kind == "number":
         return _reads_as_text(query, value, mark) or not all(map(_is_number, texts))
     if mark.kind == "time":
-        return any(not re.fullmatch(r"[\d%_:.]*", text) for text in texts)
-    if any(o.is_number or function_name(o) in ("unixepoch", "julianday") for o in others):
-        return True
-    if any(isinstance(o, exp.TimeToStr) and o.text("format") in ("%s", "%J") for o in others):
+        form = r"\d\d:\d\d:\d\d" if isinstance(use, exp.EQ | exp.In) else r"[\d%_]{1,2}(:.*|%)?"
+        return not all(re.fullmatch(form, text) for text in texts)
+    if any(map(_is_numeric, others)):
         return True
     return _misreads_date(query, value) or not all(_fits(text, use, mark.kind) for text in texts)
+
+
+def _is_numeric(node: exp.Expr) -> bool:
+    """Un nombre de secondes ou de jours, auquel une date n'est plus comparable."""
+    node = node.unnest()
+    if isinstance(node, exp.Cast):
+        return node.is_type(*exp.DataType.NUMERIC_TYPES)
+    is_count = function_name(node) in ("unixepoch", "julianday", "strftime")
+    is_text = function_name(node) == "strftime" and not re.search("%[sJ]", sql_of(node))
+    return node.is_number or isinstance(node, _ARITHMETIC) or (is_count and not is_text)
 
 
 def _compared_with(value: exp.Expr) -> list[exp.Expr]:
@@ -124,7 +133,7 @@ def _misreads_date(query: Query, value: exp.Expr) -> bool:
             return False
         first = int(sql_of(start))
         last = first + int(sql_of(size)) - 1 if size else 19
-        return first != -2 and (first not in _STARTS or (last not in _ENDS and last < 19))
+        return first not in _STARTS or (last not in _ENDS and last < 19)
     if isinstance(use, exp.StrPosition):
         return query.text(use.args["substr"]) not in ("-", " ", ":")
     if isinstance(use, exp.Replace):  # retirer un séparateur déplace les champs
@@ -213,7 +222,8 @@ def blank_labels(query: Query) -> Iterator[Advice]:
         return  # la requête y a pensé
     for use in query.find(exp.Is, exp.Count):
         place = query.place(use.this) if use.this else None
-        if place and "" in query.catalog.values(place, SAMPLE_ROWS):
+        is_text = place and str in map(type, query.catalog.values(place, SAMPLE_ROWS))
+        if place and is_text and query.catalog.has(place, f"{quote(place.column)} = ''"):
             name = sql_of(use.this)
             yield Advice(
                 f"Dans {place}, des cases vides valent '' et non NULL. "

@@ -28,6 +28,7 @@ from vitrine.guard.sqltext import DATE_FUNCTIONS, fold, name_words, quote, writt
 from vitrine.text import shorten
 
 SAMPLE_ROWS = 5_000
+FIRST_ROWS = 20_000
 MAX_PLACES = 5
 # Le chemin d'une table : son rang dans FROM, puis dans le FROM de cette sous-requête, etc.
 Path = tuple[int, ...]
@@ -48,54 +49,71 @@ def repeated_rows(query: Query) -> Iterator[Advice]:
             yield from _merged_amounts(query, call) if kind != "count" else ()
             continue
         for term in _terms(value) if kind in ("sum", "total") else [value]:
-            if advice := _examine(query, select, call, term):
-                yield advice
-                break
+            # Quantité de la ligne fois prix du produit : c'est le couple qui ne doit pas revenir.
+            measured = _paths(query, term)
+            if kind == "count" and (not measured or term in _groups(call)):
+                measured = _named_in_alias(query, select, call)
+            if measured:
+                yield from _repeated_measure(query, select, call, term, measured)
+            else:
+                yield from _counted_combinations(query, select, call, term)
 
 
-def _examine(query: Query, select: exp.Select, call: exp.Expr, term: exp.Expr) -> Advice | None:
-    kind, shown, tables = function_name(call), shorten(sql_of(call)), _all_paths(select)
-    names = {path: _name(query, select, path) for path in tables}
-    # Une quantité de la ligne fois un prix du produit : c'est le couple qui ne doit pas se répéter.
-    measured = _paths(query, term)
-    if kind == "count" and (not measured or term in _groups(call)):
-        label = name_words(call.parent.alias if call.parent else "").split()[-1:]
-        measured = [path for path in tables if [name_words(names[path])] == label]  # AS nb_clients
-    if not measured:
-        # On compte des lignes jointes : ce sont celles d'une des tables, à moins que toutes ne se
-        # répètent. Une table jointe à elle-même fait des paires, exprès.
-        is_pairing = len(set(names.values())) < len(names)
-        if is_pairing or any(not _multipliers(query, select, [path]) for path in tables):
-            return None
-        if not all(_repeats(query, call, term, [path]) for path in tables):
-            return None
-        return Advice(
-            f"La jointure croise plusieurs listes : {shown} compte leurs combinaisons. Rappelez "
-            "l'outil avec COUNT(DISTINCT …) sur la clé de la table à compter."
+def _named_in_alias(query: Query, select: exp.Select, call: exp.Expr) -> list[Path]:
+    """`COUNT(*) AS nb_clients FROM clients JOIN …` dit ce qu'il veut compter."""
+    words = name_words(call.parent.alias if call.parent else "").split()
+    first = _all_paths(select)[0]
+    is_named = words[-1:] == [name_words(_name(query, select, first))]
+    return [first] if is_named and {"par", "per"}.isdisjoint(words) else []
+
+
+def _counted_combinations(
+    query: Query, select: exp.Select, call: exp.Expr, term: exp.Expr
+) -> Iterator[Advice]:
+    """Compter des lignes jointes est juste si chacune est une ligne, et une seule, d'une table."""
+    tables = _all_paths(select)
+    if len({_name(query, select, path) for path in tables}) < len(tables):
+        return  # une table jointe à elle-même fait des paires, exprès
+    for path in tables:
+        is_optional = path[0] and select.args["joins"][path[0] - 1].side
+        if not is_optional and not _multipliers(query, select, [path]):
+            return
+    if all(_repeats(query, call, term, [path], "count(*) > 1 OR min(_vide)") for path in tables):
+        yield Advice(
+            f"{shorten(sql_of(call))} compte les lignes de la jointure, qui ne sont celles "
+            "d'aucune table. Rappelez l'outil avec COUNT(DISTINCT …) sur la clé à compter."
         )
+
+
+def _repeated_measure(
+    query: Query, select: exp.Select, call: exp.Expr, term: exp.Expr, measured: list[Path]
+) -> Iterator[Advice]:
+    kind, shown = function_name(call), shorten(sql_of(call))
     others = _multipliers(query, select, measured)
     if not others or not _repeats(query, call, term, measured):
-        return None
+        return
     # Dans un groupe fait d'un seul client, COUNT(c.id) ne peut compter que les lignes jointes.
-    if kind in ("avg", "count") and not _repeats(query, call, term, measured, several=True):
-        return None
+    if kind in ("avg", "count") and not _has_several(query, call, term, measured, _groups(call)):
+        return
     table = _name(query, select, measured[0])
     fact = f"La jointure répète des lignes de {table} : {shown} les compte plusieurs fois."
     if kind == "count":
         place = query.place(term)
         is_key = place and query.catalog.is_unique(place.table, [place.column])
         key = sql_of(term) if is_key else f"la clé de {table}"
-        return Advice(f"{fact} Rappelez l'outil avec : COUNT(DISTINCT {key})")
-    return Advice(
-        f"{fact} Rappelez l'outil sans joindre {others[-1]} : filtrez avec IN (SELECT …), ou "
-        "calculez chaque total dans sa propre sous-requête."
-    )
+        yield Advice(f"{fact} Rappelez l'outil avec : COUNT(DISTINCT {key})")
+    else:
+        yield Advice(
+            f"{fact} Rappelez l'outil sans joindre {others[-1]} : filtrez avec IN (SELECT …), ou "
+            "calculez chaque total dans sa propre sous-requête."
+        )
 
 
 def _merged_amounts(query: Query, call: exp.Expr) -> Iterator[Advice]:
     """SUM(DISTINCT total) ôte les répétitions, et aussi l'une de deux factures du même montant."""
     [value] = next(call.find_all(exp.Distinct)).expressions
-    if (measured := _paths(query, value)) and _repeats(query, call, value, measured, True, value):
+    measured = _paths(query, value)
+    if measured and _has_several(query, call, value, measured, [*_groups(call), value]):
         yield Advice(
             f"{shorten(sql_of(call))} ne compte qu'une fois deux montants égaux. Rappelez l'outil "
             "sans DISTINCT ni jointure qui répète : filtrez avec IN (SELECT …)."
@@ -103,12 +121,12 @@ def _merged_amounts(query: Query, call: exp.Expr) -> Iterator[Advice]:
 
 
 def _terms(node: exp.Expr) -> list[exp.Expr]:
-    """SUM(a - b) vaut SUM(a) - SUM(b) ; une durée, elle, ne se coupe pas en deux."""
-    node = node.unnest()
+    """SUM((a - b) * 1.2) se défait en SUM(a) et SUM(b) ; une durée, elle, ne se coupe pas."""
     is_duration = any(function_name(inner) in DATE_FUNCTIONS for inner in own(node))
     if isinstance(node, exp.Add | exp.Sub) and not is_duration:
         return _terms(node.this) + _terms(node.expression)
-    return [node]
+    is_scaled = isinstance(node, exp.Mul | exp.Div) and node.expression.is_number
+    return _terms(node.this) if is_scaled or isinstance(node, exp.Paren | exp.Round) else [node]
 
 
 def _groups(call: exp.Expr) -> list[exp.Expr]:
@@ -213,29 +231,50 @@ def _repeats(
     call: exp.Expr,
     term: exp.Expr,
     measured: list[Path],
-    several: bool = False,
-    *by: exp.Expr,
+    having: str = "count(*) > 1 AND NOT min(_vide)",
 ) -> bool:
-    """Un groupe a-t-il deux fois la même ligne mesurée ? Avec `several` : deux différentes ?"""
-    select = call.parent_select
-    assert select
-    copy = select.copy()
+    """Un groupe a-t-il deux fois la même ligne mesurée ?"""
+    rows, groups, identity = _counted_rows(query, call, term, measured, _groups(call))
+    twice = f"GROUP BY {groups}, {identity} HAVING {having}"
+    # Les premières lignes suffisent presque toujours à le montrer.
+    return query.finds(
+        call.parent_select,
+        f"WITH _debut AS ({rows} LIMIT {FIRST_ROWS}) SELECT 1"
+        f" WHERE EXISTS (SELECT 1 FROM _debut {twice})"
+        f" OR (SELECT count(*) FROM _debut) = {FIRST_ROWS}"
+        f" AND EXISTS (SELECT 1 FROM ({rows}) {twice})",
+    )
+
+
+def _has_several(
+    query: Query, call: exp.Expr, term: exp.Expr, measured: list[Path], keys: list[exp.Expr]
+) -> bool:
+    """Deux lignes mesurées différentes ont-elles les mêmes `keys` ?"""
+    rows, groups, identity = _counted_rows(query, call, term, measured, keys)
+    different = f"SELECT DISTINCT {groups}, {identity} FROM ({rows}) WHERE NOT _vide"
+    probe = "SELECT 1 FROM ({} LIMIT {}) GROUP BY {} HAVING count(*) > 1"
+    limits = FIRST_ROWS, -1
+    return any(query.finds(call.parent_select, probe.format(different, n, groups)) for n in limits)
+
+
+def _counted_rows(
+    query: Query, call: exp.Expr, term: exp.Expr, measured: list[Path], keys: list[exp.Expr]
+) -> tuple[str, str, str]:
+    """Le SELECT des lignes que l'agrégat compte, ses colonnes de groupe, celles d'identité."""
+    assert call.parent_select
+    copy = call.parent_select.copy()
     identity = [name for path in measured for name in _identity(query, copy, path)]
-    groups = ["0", *map(sql_of, [*_groups(call), *by])]
+    groups = ["0", *map(sql_of, keys)]
     names = [f"_{rank}" for rank in range(len(groups + identity))]
-    tests = [f"coalesce({', '.join(identity)}, NULL) NOT NULL"]
+    items = ", ".join(map("{} AS {}".format, groups + identity, names))
+    absent = f"coalesce({', '.join(identity)}, NULL) IS NULL"  # LEFT JOIN n'a rien trouvé
+    rows = f"SELECT {items}, {absent} AS _vide {rows_of(copy)}"
     if not term.is_star:  # un NULL ne compte pour rien, ni un zéro dans une somme
         is_sum = function_name(call) in ("sum", "total")
-        tests.append(f"({sql_of(term)}) {'<> 0' if is_sum else 'NOT NULL'}")
+        rows += f" AND ({sql_of(term)}) {'<> 0' if is_sum else 'NOT NULL'}"
     if isinstance(call.parent, exp.Filter):
-        tests.append(f"({sql_of(call.parent.expression.this)})")
-    items = ", ".join(map("{} AS {}".format, groups + identity, names))
-    rows = f"SELECT {'DISTINCT' * several} {items} {rows_of(copy)} AND {' AND '.join(tests)}"
-    same = ", ".join(names[: len(groups)] if several else names)
-    return any(  # les premières lignes suffisent presque toujours à le montrer
-        query.finds(select, f"SELECT 1 FROM ({rows} LIMIT {n}) GROUP BY {same} HAVING count(*) > 1")
-        for n in (SAMPLE_ROWS, -1)
-    )
+        rows += f" AND ({sql_of(call.parent.expression.this)})"
+    return rows, ", ".join(names[: len(groups)]), ", ".join(names[len(groups) :])
 
 
 def _identity(query: Query, select: exp.Select, path: Path) -> list[str]:

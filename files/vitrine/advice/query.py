@@ -48,26 +48,30 @@ class Catalog:
             connection.execute(f"{views.format('main')} UNION {views.format('temp')}")
         )
         # Une vitrine ne change pas : ce qu'on a lu dans une table sert aux requêtes suivantes.
+        self.variants: dict[Place, list[list[str]]] = {}
         self.read = lru_cache(256)(lambda sql: connection.execute(pin_clock(sql)).fetchall())
 
     def has(self, place: Place, condition: str) -> bool:
         """Une ligne de cette table vérifie-t-elle la condition ?"""
         return bool(self.read(f"SELECT 1 FROM {quote(place.table)} WHERE {condition} LIMIT 1"))
 
-    def values(self, place: Place, rows: int = -1, most: int = MAX_VALUES) -> list[Any]:
-        """Au plus `most` valeurs différentes, prises dans les `rows` premières lignes remplies."""
-        name = quote(place.column)
-        filled = f"SELECT {name} AS x FROM {quote(place.table)} WHERE x NOT NULL LIMIT {rows}"
-        found = self.read(f"SELECT DISTINCT x FROM ({filled}) LIMIT {most}")
-        return [value for (value,) in found if not isinstance(value, bytes)]
+    def values(self, place: Place, rows: int = 0, most: int = MAX_VALUES) -> list[Any]:
+        """Au plus `most` valeurs différentes, de toute la table ou de `rows` lignes remplies."""
+        name, source = quote(place.column), quote(place.table)
+        if rows:
+            source = f"(SELECT {name} FROM {source} WHERE {name} NOT NULL LIMIT {rows})"
+        found = self.read(f"SELECT DISTINCT {name} FROM {source} LIMIT {most}")
+        return [value for (value,) in found if isinstance(value, str | int | float)]
 
     def is_unique(self, table: str, columns: Iterable[str]) -> bool:
         """Ces colonnes désignent-elles une seule ligne ? Faute de clé, les lignes le disent."""
         names = sorted(map(fold, columns))
         if not names or (self.keys[table] and set(map(fold, self.keys[table])) <= set(names)):
             return bool(names)
-        groups = f"GROUP BY {', '.join(map(quote, names))} HAVING count({quote(names[0])}) > 1"
-        return not self.read(f"SELECT 1 FROM {quote(table)} {groups} LIMIT 1")
+        listing = ", ".join(map(quote, names))
+        twice = f"GROUP BY {listing} HAVING count({quote(names[0])}) > 1 LIMIT 1"
+        start = f"(SELECT {listing} FROM {quote(table)} LIMIT 1000)"
+        return not any(self.read(f"SELECT 1 FROM {rows} {twice}") for rows in (start, quote(table)))
 
 
 class Query:
@@ -164,14 +168,14 @@ class Query:
         select = node.parent_select
         assert select
         rows = rows_of(select, node)
-        if not is_aggregated(node) and not node.find(exp.Window):
-            return self.finds(select, f"SELECT 1 FROM (SELECT ({condition}) AS x {rows}) WHERE x")
-        for clause in filter(None, map(select.args.get, ("group", "having"))):
-            rows += "" if _holds(clause, node) else f" {sql_of(clause)}"
-        rows += "".join(f" WINDOW {sql_of(w)}" for w in select.args.get("windows") or [])
+        if is_aggregated(node) or node.find(exp.Window):
+            for clause in filter(None, map(select.args.get, ("group", "having"))):
+                rows += "" if _holds(clause, node) else f" {sql_of(clause)}"
+            if windows := select.args.get("windows"):
+                rows += f" WINDOW {', '.join(map(sql_of, windows))}"
         return self.finds(select, f"SELECT 1 FROM (SELECT ({condition}) AS x {rows}) WHERE x")
 
-    def finds(self, select: exp.Expr, probe: str) -> bool:
+    def finds(self, select: exp.Expr | None, probe: str) -> bool:
         """La requête `probe`, mise à la place de `select`, rend-elle une ligne ?"""
         loops = ", ".join({cte.alias: sql_of(cte) for cte in self.find(exp.CTE)}.values())
         sql = f"{loops and 'WITH RECURSIVE'} {loops} SELECT 1 WHERE EXISTS ({probe})"
@@ -181,7 +185,11 @@ class Query:
                     self.catalog.connection.execute(pin_clock(sql)).fetchall()
                 )
         except sqlite3.OperationalError as error:
-            if not (outer := select.parent_select) or "no such column" not in str(error):
+            if (
+                not select
+                or not (outer := select.parent_select)
+                or "no such column" not in str(error)
+            ):
                 raise
             # Une sous-requête corrélée se rejoue pour chaque ligne de celle qui l'entoure.
             return self.finds(outer, f"SELECT 1 {rows_of(outer, select)} AND EXISTS ({probe})")

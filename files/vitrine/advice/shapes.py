@@ -17,12 +17,13 @@ from vitrine.advice.query import (
     sql_on,
     user_of,
 )
-from vitrine.guard.sqltext import DATE_FUNCTIONS, quote, written
+from vitrine.guard.sqltext import DATE_FUNCTIONS, name_words, quote, written
 from vitrine.matching import is_quotable, literal
 from vitrine.text import plural, shorten
 
 SAMPLE_ROWS = 200
 ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?")
+_BUCKETS = re.compile(r"\b(tranche|classe|palier|bucket|bin|decennie|decade|dep(ar)?t)")
 _DATES = (*KEEPERS, exp.Min, exp.Max)
 
 
@@ -90,15 +91,23 @@ def null_comparisons(query: Query) -> Iterator[Advice]:
 
 def integer_divisions(query: Query) -> Iterator[Advice]:
     """Entre deux entiers, 3 / 7 vaut 0."""
-    for division in query.find(exp.Div):
-        if _is_real(query, division) or _is_meant_whole(query, division):
-            continue
-        real = f"1.0 * {sql_of(division)}"
-        exact = f"1.0 * ({sql_of(division.this)}) / ({sql_of(division.expression)})"
-        if query.happens(division, f"{sql_of(division)} <> {exact}"):
+    divisions = [division for division in query.find(exp.Div) if not _is_real(query, division)]
+    meant = [
+        division
+        for division in divisions
+        if _is_cut(query, division) or _is_bucket(query, division)
+    ]
+    for division in divisions:
+        whole, rest = (
+            sql_of(division),
+            f"({sql_of(division.this)}) % ({sql_of(division.expression)})",
+        )
+        if division not in meant and query.happens(
+            division, f"{rest} AND typeof({whole}) = 'integer'"
+        ):
             yield Advice(
                 "Une division entre entiers perd ses décimales (si c'est voulu, entourez-la de "
-                f"CAST(… AS INTEGER)). Rappelez l'outil avec : {shorten(real, 400)}"
+                f"CAST(… AS INTEGER)). Rappelez l'outil avec : 1.0 * {shorten(whole, 400)}"
             )
 
 
@@ -118,30 +127,43 @@ def _is_real(query: Query, node: exp.Expr) -> bool:
     return is_decimal or function_name(node) in ("avg", "total", "round", "julianday")
 
 
-def _is_meant_whole(query: Query, division: exp.Div) -> bool:
-    """Des tranches, un trimestre, des heures et leurs minutes, le rang d'une médiane."""
-    divisor, outer = division.expression, user_of(division)
-    while isinstance(outer.parent, exp.Add | exp.Sub):  # (age / 10 + 1) * 10
-        outer = user_of(outer.parent)
-    user = outer.parent
-    is_cut = isinstance(user, exp.Cast) and user.is_type(*exp.DataType.INTEGER_TYPES)
-    if (
-        is_cut
+def _user(node: exp.Expr) -> exp.Expr | None:
+    """Ce qui se sert de ce quotient, à une addition près : `(age / 10 + 1) * 10`."""
+    while isinstance(user := user_of(node).parent, exp.Add | exp.Sub):
+        node = user
+    return user
+
+
+def _is_cut(query: Query, division: exp.Div) -> bool:
+    """La requête montre qu'elle veut un entier : CAST, des heures et leurs minutes, un rang."""
+    user = _user(division)
+    if isinstance(user, exp.Cast):
+        return user.is_type(*exp.DataType.INTEGER_TYPES)
+    rests = [(rest.this, rest.expression) for rest in query.find(exp.Mod)]
+    is_rank = bool(division.find_ancestor(exp.Limit, exp.Offset))
+    return (
+        is_rank
         or isinstance(user, exp.Floor | exp.Mod)
-        or division.find_ancestor(exp.Limit, exp.Offset)
-    ):
-        return True
-    if any(rest.expression == divisor for rest in query.find(exp.Mod)):
-        return True
-    if not divisor.is_int:
+        or (division.this, division.expression) in rests
+    )
+
+
+def _is_bucket(query: Query, division: exp.Div) -> bool:
+    """Une tranche d'âge, un trimestre, un milieu : le quotient range, il ne mesure pas."""
+    user, dividend, divisor = _user(division), division.this.unnest(), division.expression
+    if not divisor.is_int or isinstance(user, exp.AggFunc):
         return False
     if isinstance(user, exp.Mul) and divisor in (user.this, user.expression):
         return True
-    is_rank = divisor.name == "2" and isinstance(user, exp.Predicate)
-    if is_rank or isinstance(user, exp.EQ | exp.In):
+    if isinstance(user, exp.EQ | exp.In) or (
+        divisor.name == "2" and isinstance(user, exp.Predicate)
+    ):
         return True
-    if any(part.text("format") in ("%m", "%Y", "%H") for part in division.find_all(exp.TimeToStr)):
-        return not isinstance(user, exp.AggFunc)
+    is_shifted = isinstance(dividend, exp.Add | exp.Sub) and dividend.expression.is_int
+    is_subject = isinstance(user, exp.Case) and user.this is user_of(division)
+    is_named = isinstance(user, exp.Alias) and _BUCKETS.search(name_words(user.alias))
+    if is_shifted or is_subject or is_named:
+        return True
     keys = [key for group in query.find(exp.Group) for key in group.expressions]
     keys += [
         key for window in query.find(exp.Window) for key in window.args.get("partition_by") or []
@@ -157,6 +179,8 @@ def dropped_last_day(query: Query) -> Iterator[Advice]:
         value, bound = test.this, test.args.get("high") or test.expression
         if isinstance(test, exp.GTE):
             value, bound = bound, value
+        if function_name(value) == function_name(bound) == "julianday":
+            value, bound = value.expressions[0], bound.expressions[0]
         text = query.text(bound)
         if isinstance(test, exp.EQ) and function_name(bound) not in ("date", "current_date"):
             continue  # l'égalité avec un texte est l'affaire de values.py
@@ -223,7 +247,9 @@ def _is_compared_to_number(node: exp.Expr) -> bool:
     test = user_of(node).parent
     if not isinstance(test, exp.Predicate) or isinstance(test, exp.Like):
         return False
-    return any(side.is_number for side in test.iter_expressions())
+    is_padded = node.text("format") in ("%m", "%d", "%H", "%W")  # juin est '06', pas '6'
+    sides = list(test.iter_expressions())
+    return any(s.is_number or (is_padded and s.is_string and len(s.name) == 1) for s in sides)
 
 
 def _null_date(query: Query, call: exp.Expr) -> Iterator[Advice]:

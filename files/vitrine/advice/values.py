@@ -5,9 +5,9 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 
+from rapidfuzz.distance import OSA
 from sqlglot import exp
 
 from vitrine.advice.query import (
@@ -17,6 +17,7 @@ from vitrine.advice.query import (
     Place,
     Query,
     function_name,
+    rows_of,
     sql_of,
     sql_on,
     user_of,
@@ -130,22 +131,21 @@ def spelling(text: str) -> str:
     return re.sub(r"(?<=[a-z])[\s'-]+(?=[a-z])", "", words)
 
 
-@lru_cache(64)
 def _variants(catalog: Catalog, place: Place) -> list[list[str]]:
-    """Les libellés que cette colonne écrit de plusieurs façons."""
-    if not any(re.search(r"[^\W\d]{2}", str(value)) for value in catalog.values(place, 200)):
-        return []
-    labels = defaultdict(list)
-    for value in catalog.values(place):
-        if isinstance(value, str) and len(value.strip()) > 1:
-            labels[spelling(value)].append(value)
-    return [group for group in labels.values() if len(group) > 1]
+    """Les libellés que cette colonne écrit de plusieurs façons. Deux clés, elles, restent deux."""
+    if place not in catalog.variants:
+        is_label = any(re.search(r"[^\W\d]{2}", str(value)) for value in catalog.values(place, 200))
+        is_key = catalog.keys[place.table] == (place.column,)
+        labels = defaultdict(list)
+        for value in catalog.values(place) if is_label and not is_key else []:
+            if isinstance(value, str) and len(value.strip()) > 1:
+                labels[spelling(value)].append(value)
+        catalog.variants[place] = [group for group in labels.values() if len(group) > 1]
+    return catalog.variants[place]
 
 
 def _other_spellings(catalog: Catalog, found: Filter, taken: str) -> Iterator[Advice]:
     place, name = found.place, quote(found.place.column)
-    if catalog.keys[place.table] == (place.column,):  # deux clés sont deux choses
-        return
     groups = [
         group
         for group in _variants(catalog, place)
@@ -153,20 +153,18 @@ def _other_spellings(catalog: Catalog, found: Filter, taken: str) -> Iterator[Ad
     ]
     if not groups:
         return
-    members = [value for group in groups[:500] for value in group]
-    rows = f"FROM {quote(place.table)} WHERE {name} IN ({_listing(members)})"
+    rows = f"FROM {quote(place.table)} WHERE {name} IN ({_listing(_members(groups))})"
     verdicts = catalog.read(f"SELECT DISTINCT {name}, {found.condition}, {taken} {rows}")
     matched = {spelling(value) for value, matches, _ in verdicts if matches}
     missed = [value for value, _, kept in verdicts if not kept and spelling(value) in matched]
     if not missed:
         return
-    spellings = [value for group in groups if spelling(group[0]) in matched for value in group]
-    shown = [value for value in missed if is_quotable(place.column, value)]
-    if found.is_pattern or shown != missed:
+    spellings = _members([group for group in groups if spelling(group[0]) in matched])
+    if found.is_pattern or not all(is_quotable(place.column, value) for value in spellings):
         condition, _ = found.rewritten("LIKE", literal(plain(found.wanted)), "unaccent(trim({}))")
     else:
         condition, _ = found.among(spellings)
-    example = f" ({_listing(shown[:5])})" if shown else ""
+    example = _examples(place, missed)
     yield Advice(
         f"{place} écrit aussi autrement {literal(shorten(found.wanted, 60))}{example}. "
         f"Rappelez l'outil avec : {condition}"
@@ -176,24 +174,29 @@ def _other_spellings(catalog: Catalog, found: Filter, taken: str) -> Iterator[Ad
 def split_groups(query: Query) -> Iterator[Advice]:
     """'Lyon' et 'LYON' font deux groupes, et comptent pour deux villes."""
     for clause in query.find(exp.Group, exp.Distinct):
-        keys = [column for column in clause.expressions if isinstance(column, exp.Column)]
-        for column in keys:
-            # À côté de son identifiant, un nom ne fait qu'étiqueter le groupe.
-            alone = sum(query.owner(other) is query.owner(column) for other in keys) == 1
-            if not alone or not (place := query.place(column)):
+        for column in clause.expressions:
+            place, select = query.place(column), column.parent_select
+            if not place or not select or not (groups := _variants(query.catalog, place)):
                 continue
-            if query.catalog.keys[place.table] == (place.column,):
-                continue
-            for group in _variants(query.catalog, place)[:1]:
-                name, shown = sql_of(column), [v for v in group if is_quotable(place.column, v)]
-                ours = f"{name} IN ({_listing(group)})"
-                if query.happens(column, ours):
-                    example = f" ({_listing(shown[:5])})" if shown else ""
-                    yield Advice(
-                        f"{place} écrit la même valeur de plusieurs façons{example}. "
-                        f"Rappelez l'outil en remplaçant {name} par : "
-                        f"replace(unaccent(trim({name})), '-', ' ')"
-                    )
+            name = sql_of(column)
+            merged = f"replace(unaccent(trim({name})), '-', ' ')"
+            # À côté d'un identifiant, un nom ne fait qu'étiqueter le groupe : rien ne se réunirait.
+            keys = [merged, *(sql_of(key) for key in clause.expressions if key is not column)]
+            rows = f"{rows_of(select)} AND {name} IN ({_listing(_members(groups))})"
+            probe = f"SELECT 1 {rows} GROUP BY {', '.join(keys)} HAVING count(DISTINCT {name}) > 1"
+            if query.finds(select, probe):
+                yield Advice(
+                    f"{place} écrit la même valeur de plusieurs façons"
+                    f"{_examples(place, groups[0])}. Rappelez l'outil en remplaçant {name} par : "
+                    + merged
+                )
+
+
+def is_typo(wanted: str, value: object) -> bool:
+    """À une lettre près, dans un mot assez long pour que ce ne soit pas un autre."""
+    ours, theirs = spelling(wanted), spelling(str(value))
+    same_digits = re.findall(r"\d+", ours) == re.findall(r"\d+", theirs)
+    return len(ours) >= 5 and same_digits and OSA.distance(ours, theirs) <= 1
 
 
 def _better_condition(
@@ -212,7 +215,7 @@ def _better_condition(
     ranked = nearest(wanted, catalog.values(found.place))
     close = [value for value in ranked if is_close(wanted, value)]
     if strict and not found.excludes:
-        close = [v for v in close if not found.is_pattern and abs(len(str(v)) - len(wanted)) < 3]
+        close = [v for v in close if not found.is_pattern and is_typo(wanted, v)]
     shown = [value for value in close if is_quotable(found.place.column, value)]
     same = [
         value
@@ -313,6 +316,15 @@ def missing_keys(query: Query) -> Iterator[Advice]:
                 f"Aucune ligne de {place} n'a la clé {shorten(sql_of(path))}. "
                 f"Rappelez l'outil avec l'une de : {_listing(paths[:MAX_LISTED])}"
             )
+
+
+def _members(groups: list[list[str]]) -> list[str]:
+    return [value for group in groups[:500] for value in group]
+
+
+def _examples(place: Place, values: Sequence[object]) -> str:
+    shown = [value for value in values if is_quotable(place.column, value)]
+    return f" ({_listing(shown[:5])})" if shown else ""
 
 
 def _listing(values: Sequence[object]) -> str:
