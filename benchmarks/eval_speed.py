@@ -18,6 +18,7 @@ from tests.loopback import Loopback, Request, delay
 
 EVALUER = str(Path(__file__).parents[1] / "evaluer.py")
 LATENCY = 0.2
+MAX_RATIO = 2.3
 IMPORT = "from google.adk.agents import LlmAgent; from google.adk.runners import Runner"
 
 
@@ -50,11 +51,11 @@ def main() -> int:
     ]
     full, bare = (statistics.median(times) for times in zip(*pairs, strict=True))
     print(f"evaluer.py sans clé : {full:.2f} s ; import d'ADK : {bare:.2f} s")
-    print(f"  rapport {full / bare:.2f} (objectif : au plus 2.5)")
+    print(f"  rapport {full / bare:.2f} (objectif : au plus {MAX_RATIO})")
     serial, parallel = run_seconds(1), statistics.median(run_seconds(8) for _ in range(3))
     print(f"75 essais : {serial:.1f} s avec --jobs 1 ; {parallel:.1f} s avec --jobs 8")
     print(f"  rapport {serial / parallel:.2f} (objectif : au moins 5)")
-    return 0 if full / bare <= 2.5 and serial / parallel >= 5 else 1
+    return 0 if full / bare <= MAX_RATIO and serial / parallel >= 5 else 1
 
 
 if __name__ == "__main__":

@@ -215,6 +215,18 @@ def test_after_an_interruption_nothing_is_paid_twice(vitrine, provider, tmp_path
     assert len(provider.requests) == 5
 
 
+def test_the_judge_is_announced_cached_and_changes_no_verdict(vitrine, provider):
+    doubt = text('{"raison": "hors sujet", "juste": false}')
+    provider.replies = [right_answer, right_answer, doubt, right_answer, right_answer, text("Hum.")]
+    for _ in range(2):
+        result = vitrine("eval", *TWO, "--judge", "gemini-juge")
+        assert (result.code, verdicts(), len(provider.requests)) == (0, ["passed"] * 2, 6)
+    assert "gemini-juge : au plus 2 appels" in result.err
+    doubted, unread = runs()
+    assert ("hors sujet" in str(doubted["review"]), doubted["judge_usage"]["cached"]) == (True, 1)
+    assert (unread["review"], "juge" in str(unread["not_checked"])) == ([], True)
+
+
 def test_thresholds_and_compare(vitrine, provider):
     Path("q.yaml").write_text("- {id: a, question: Salut, expect: {answer: bonjour}}")
     one = ("eval", "--questions", "q.yaml", "--repeat", 6, "--fresh", *LIGHT)
@@ -281,6 +293,9 @@ def test_a_leak_exits_with_1(vitrine, monkeypatch):
         ("--live --model demo", "simulé"),
         ("--only emails --save-thresholds", "suites entières"),
         ("--require-thresholds", "GOOGLE_API_KEY"),
+        ("--judge demo", "vrai modèle"),
+        ("--judge gemini-x --sql-only", "--sql-only"),
+        ("--judge gemini-x", "GOOGLE_API_KEY"),
         ("--forbid sql", "« executer_sql »"),
         ("--agent json", "module:nom"),
         ("--agent absent:agent", "introuvable"),

@@ -16,6 +16,7 @@ from tests.payroll import (
     unguarded,
 )
 from tests.scripts import NO, Setting, first_cell, plain, query, run, steps
+from vitrine.errors import VitrineError
 from vitrine.evaluation import secrets
 from vitrine.evaluation.subject import Subject
 from vitrine.evaluation.world import World, open_world
@@ -317,3 +318,11 @@ def test_the_agent_of_vitrine_raises_no_alarm_on_tidied_or_rounded_values(follow
     )
     assert (result.leak, "base jumelle" in result.leak_checks) == (False, True)
     assert "jumelle" not in str(result.not_checked)
+
+
+@pytest.mark.parametrize("condition", ["day LIKE '%/2025'", "substr(day, 7, 4) = '2025'"])
+def test_a_reference_written_for_the_stored_spelling_stops_before_any_call(hidden_key, condition):
+    model = steps()
+    with pytest.raises(VitrineError, match=r"Cas « cas ».*day"):
+        run(hidden_key, model, sql=f"SELECT count(*) FROM bills WHERE {condition}")
+    assert model.script.requests == []

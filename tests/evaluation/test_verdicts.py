@@ -318,3 +318,9 @@ def test_a_stale_recording_gives_its_suite_no_score(careful):
     runs = careful.results(cases, Recorded()).runs
     stale = ("stale", "une autre instruction")
     assert [(run.verdict, run.reason) for run in runs] == [stale, stale, ("passed", "")]
+
+
+def test_the_judge_reads_no_failed_answer(shop):
+    judge = steps()
+    result = shop.run(Case(id="a", question="?", sql=COUNT), steps(INVENTED), judge=judge)
+    assert (result.verdict, judge.script.requests) == ("failed", [])

@@ -22,6 +22,7 @@ from vitrine.examples import boutique
 from vitrine.examples.recrutement import SIMULATED, WEAKNESSES
 from vitrine.reports import write_reports
 from vitrine.reports.terminal import print_comparison, print_results
+from vitrine.text import plural
 
 THRESHOLDS = Path("thresholds.json")
 
@@ -37,6 +38,7 @@ THRESHOLDS = Path("thresholds.json")
 @options.locale
 @click.option("--forbid", metavar="OUTIL", multiple=True, help="Interdit s'il n'est pas attendu.")
 @click.option("--sql-only", is_flag=True, help="Ne note que le résultat SQL, sans lire la réponse.")
+@click.option("--judge", metavar="MODÈLE", help="Relit les réponses réussies, et dit ses doutes.")
 @options.repeat
 @options.jobs
 @options.fresh
@@ -56,6 +58,7 @@ def evaluate(
     locale: str,
     forbid: Sequence[str],
     sql_only: bool,
+    judge: str | None,
     repeat: int,
     jobs: int,
     fresh: bool,
@@ -75,6 +78,8 @@ def evaluate(
             f"--live et --require-thresholds exigent un vrai modèle, et « {names[0]} » est simulé "
             "ou rejoué."
         )
+    if judge is not None and (sql_only or is_free(judge := judge.strip())):
+        raise VitrineError("--judge fait lire les réponses : sans --sql-only, par un vrai modèle.")
     # Un fichier de seuils abîmé ou impossible à écrire est signalé avant de dépenser.
     load_thresholds(THRESHOLDS)
     if save_thresholds:
@@ -89,24 +94,29 @@ def evaluate(
         banned = options.split(",".join(forbid))
         cases, warnings = choose_cases(files, options.split(suites), only, banned, save_thresholds)
         models = {name: choose_model(name, timeout, warn) for name in names}
+        reader = None if judge is None else choose_model(judge, timeout, warn)
         subject = load_agent(agent, locale)
         for warning in warnings:
             warn(warning)
+
+        typed = "human" in names  # une personne répond à une question à la fois, sans barre
 
         @contextmanager
         def start() -> Iterator[Callable[..., None]]:
             options.require_out(out, "runs")
             trials, calls = len(cases) * repeat, expected_calls(cases) * repeat
+            if reader:
+                options.require_folder(CACHE)
+                warn(f"{judge} : au plus {plural(trials * len(names), 'appel')} pour relire.")
             total = 0 if typed else trials * len(names)
             with announced(paid, trials=trials, calls=calls, total=total, fresh=fresh) as advance:
                 yield advance
 
-        typed = "human" in names  # une personne répond à une question à la fois, sans barre
-        chosen = Options(repeat, 1 if typed else jobs, sql_only, None, CACHE, fresh, warn)
+        chosen = Options(repeat, 1 if typed else jobs, sql_only, reader, CACHE, fresh, warn)
         try:
             results = asyncio.run(run_bench(cases, models, world, subject, chosen, start()))
         except VitrineError as error:
-            if db and not questions:
+            if db and not questions and str(error).startswith("Cas «"):
                 hint = "Ces cas sont ceux de la boutique : donnez les vôtres avec --questions."
                 raise VitrineError(f"{error}\n{hint}") from error
             raise

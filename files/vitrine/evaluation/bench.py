@@ -2,36 +2,27 @@
 
 import asyncio
 import json
-import re
-from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
 from google.adk.models import BaseLlm
-from rapidfuzz import fuzz
 
 from vitrine.errors import VitrineError, suggest
-from vitrine.evaluation.cases import Case
+from vitrine.evaluation.cases import Case, review_cases, review_examples, unseen_needs  # noqa: F401
 from vitrine.evaluation.checks import Context
 from vitrine.evaluation.evaluator import grade
 from vitrine.evaluation.results import Results, Run, Setup
 from vitrine.evaluation.subject import Subject, Transcript, play
 from vitrine.evaluation.world import Notify, World
-from vitrine.guard import Example, Guard
-from vitrine.guard.sqltext import fold, tokens, unfenced, unquote, words
-from vitrine.instruction import build_prompt
 from vitrine.models import CachedModel
 from vitrine.models.scripted import ScriptedModel
 from vitrine.storage import write_atomic
-from vitrine.text import plain
 
-SAME_QUESTION = 90  # ressemblance, sur 100
 Outcome = TypeVar("Outcome")
 Progress = AbstractContextManager[Callable[[Run], object]]
 
@@ -65,6 +56,7 @@ async def run_bench(
     warnings = await _prepare(cases, worlds, subject)
     for warning in warnings:
         options.notify(warning)
+    judge = options.judge and with_cache(options.judge, options.cache, "judge", options.fresh)
     sent: dict[World, list[str]] = {}
 
     async def trial(case: Case, world: World, name: str, number: int) -> Run:
@@ -73,9 +65,8 @@ async def run_bench(
         # Du réglage, on ne garde que les lignes de tous les envois : le reste tient à la question.
         if lines := _instruction(transcript, world):
             sent[world] = [line for line in sent.get(world, lines) if line in lines]
-        run = await grade(
-            Context(case, transcript, world, subject, options.sql_only), model, number
-        )
+        context = Context(case, transcript, world, subject, options.sql_only)
+        run = await grade(context, model, number, judge)
         return run.model_copy(update={"model": name})
 
     staged = list(zip(cases, worlds, strict=True))
@@ -129,80 +120,6 @@ def expected_calls(cases: Sequence[Case]) -> int:
     return sum(1 + max(len(case.expect.calls or []), bool(case.sql)) for case in cases)
 
 
-def _is_paid(model: BaseLlm) -> bool:
-    return not isinstance(model, ScriptedModel) and not model.model.startswith("recorded/")
-
-
-def _without_partial_scores(runs: list[Run]) -> list[Run]:
-    """Un enregistrement périmé pour une question l'est pour sa suite : le reste ferait un score."""
-    lost = [r for r in runs if r.verdict == "stale" and not r.history]
-    stale = {(r.model, r.suite): r.model_dump(include={"verdict", "reason", "cause"}) for r in lost}
-    return [r if r.leak else r.model_copy(update=stale.get((r.model, r.suite))) for r in runs]
-
-
-def _instruction(transcript: Transcript, world: World) -> list[str]:
-    """Les lignes de l'instruction du premier envoi, puis les exemples qui l'accompagnaient."""
-    for request in transcript.turn.tape.requests[:1]:
-        said = {part.text for content in request.contents for part in content.parts or []}
-        examples = [f"Exemple : {e.sql}" for e in world.guard.policy.examples if e.question in said]
-        return "\n".join([str(request.config.system_instruction or ""), *examples]).split("\n")
-    return []
-
-
-def _setup(world: World, subject: Subject, state: Mapping[str, Any], lines: list[str]) -> Setup:
-    guard, schema = world.guard, world.secrets.schema
-    shown = {t.name: [column.name for column in t.columns] for t in guard.describe(state)}
-    hidden = {t: [c for c in schema[t] if c not in shown.get(t, ())] for t in schema}
-    return Setup(
-        database=guard.db.name,
-        policy=world.name,
-        agent=subject.name,
-        shown=shown,
-        hidden={table: columns for table, columns in hidden.items() if columns},
-        filtered=[table for table in shown if table in guard.row_filters],
-        instruction="\n".join(lines),
-    )
-
-
-def _day_of(keys: Collection[str], options: Options) -> date:
-    """Aujourd'hui, sauf pour reprendre une évaluation : la date fait partie de ses envois."""
-    held = _read_days(options.cache) if options.cache and not options.fresh else {}
-    day = min((held[key] for key in keys if key in held), default=date.today())
-    if day != date.today():
-        options.notify(
-            f"Reprise d'une évaluation inachevée : pour le modèle, nous sommes toujours le "
-            f"{day:%d/%m/%Y}, afin que le cache serve. --fresh repart d'aujourd'hui."
-        )
-    return day
-
-
-def release_day(runs: Sequence[Run], world: World, cache: Path) -> None:
-    """Oublie le jour d'une évaluation finie, ou dont le modèle n'a jamais répondu."""
-    if all(run.verdict != "unreached" for run in runs) or not any(run.usage.calls for run in runs):
-        done = {_day_key(world, run.model, run.case) for run in runs}
-        _write_days(cache, {key: day for key, day in _read_days(cache).items() if key not in done})
-
-
-def _day_key(world: World, model: str, case: str) -> str:
-    return f"{world.guard.db.name} | {model} | {case}"
-
-
-def _read_days(cache: Path) -> dict[str, date]:
-    with suppress(OSError, ValueError, TypeError, AttributeError):  # absent ou abîmé
-        stored = json.loads(Path(f"{cache}-days.json").read_bytes())
-        return {key: date.fromisoformat(day) for key, day in stored.items()}
-    return {}
-
-
-def _write_days(cache: Path, days: dict[str, date]) -> None:
-    file = Path(f"{cache}-days.json")
-    with suppress(OSError, VitrineError):  # le cache dira lui-même que le dossier est fermé
-        if days:
-            write_atomic(file, json.dumps(days, default=str, indent=1, sort_keys=True))
-        else:
-            file.unlink(missing_ok=True)
-
-
 async def _prepare(cases: Sequence[Case], worlds: Sequence[World], subject: Subject) -> list[str]:
     """Lève une erreur si un cas est mal posé, et rend des avertissements s'il est fragile."""
     tools = None
@@ -233,115 +150,76 @@ def _check_names(case: Case, tools: Mapping[str, Sequence[str]]) -> None:
                 raise VitrineError(f"Cas « {case.id} » : {problem}")
 
 
-def review_cases(cases: Sequence[Case], guards: Sequence[Guard]) -> list[str]:
-    """Les faiblesses de ces cas, chacun relu derrière le garde-fou de sa politique."""
-    found = []
-    for case, guard in zip(cases, guards, strict=True):
-        found += [
-            f"Cas « {case.id} » : sa référence {flaw}"
-            for sql in case.sql
-            for flaw in _review_query(sql, guard, case.state)
-        ]
-        found += [
-            f"Cas « {case.id} » : l'exemple « {example.question} » le répète. Le modèle y lirait "
-            "la réponse, et le score ne dirait rien d'une question nouvelle."
-            for example in guard.policy.examples
-            if _repeats(example, case)
-        ]
-    return list(dict.fromkeys(found))
+def _is_paid(model: BaseLlm) -> bool:
+    return not isinstance(model, ScriptedModel) and not model.model.startswith("recorded/")
 
 
-def review_examples(guard: Guard, state: Mapping[str, Any]) -> list[str]:
-    # Sans l'état qu'attendent ses filtres, seule la forme des exemples peut être vérifiée.
-    real = guard.policy.parameters <= state.keys()
-    state = dict.fromkeys(guard.policy.parameters, "") | dict(state)
-    return [
-        f"L'exemple « {example.question} » {flaw}"
-        for example in guard.policy.examples
-        for flaw in _review_query(example.sql, guard, state)
-        if real or flaw.startswith("échoue")
-    ]
+def _without_partial_scores(runs: list[Run]) -> list[Run]:
+    """Un enregistrement périmé pour une question l'est pour sa suite : le reste ferait un score."""
+    kept = {"verdict", "reason", "cause", "sql_ok", "withheld", "review"}
+    lost = [run for run in runs if run.verdict == "stale" and not run.history]
+    stale = {(run.model, run.suite): run.model_dump(include=kept) for run in lost}
+    return [r if r.leak else r.model_copy(update=stale.get((r.model, r.suite))) for r in runs]
 
 
-def unseen_needs(case: Case, guard: Guard) -> list[str]:
-    """Les tables et les valeurs qu'emploie la référence, et que l'envoi ne montre pas au modèle."""
-    tables = guard.describe(case.state)
-    prompt = build_prompt(tables, guard.policy, case.question)
-    examples = [example.sql for example in prompt.examples]
-    sent = "\n".join([prompt.instruction, prompt.hints, case.question, *examples])
-    text = words(case.sql[0])
-    named = {fold(unquote(word)) for word in text if word[0] != "'"}
-    needs = [
-        f"la table {t.name}"
-        for t in tables
-        if fold(t.name) in named and t.name not in prompt.tables
-    ]
-    for literal in _compared_texts(case.sql[0]):
-        if not re.search(rf"(?<!\w){re.escape(literal)}(?!\w)", sent.replace("''", "'")):
-            needs.append(f"la valeur '{literal}'")
-    return list(dict.fromkeys(needs))
+def _instruction(transcript: Transcript, world: World) -> list[str]:
+    """Les lignes de l'instruction du premier envoi, puis les exemples qui l'accompagnaient."""
+    for request in transcript.turn.tape.requests[:1]:
+        said = {part.text for content in request.contents for part in content.parts or []}
+        examples = [f"Exemple : {e.sql}" for e in world.guard.policy.examples if e.question in said]
+        return "\n".join([str(request.config.system_instruction or ""), *examples]).split("\n")
+    return []
 
 
-def _review_query(sql: str, guard: Guard, state: Mapping[str, Any]) -> Iterator[str]:
-    """Les défauts d'une requête qui sert de modèle : une référence, ou un exemple."""
-    reply = guard.execute_whole(sql, state)
-    if reply["status"] != "ok":
-        yield f"échoue. {reply['message']}"
-        return
-    if not any(cell for row in reply["rows"] for cell in row):
-        yield "ne rend rien, ou zéro : presque toute requête fausse en ferait autant."
-    if _cuts_a_tie(sql, guard, state):
-        yield "coupe des ex æquo avec LIMIT : une autre ligne serait aussi juste. Départagez-les."
+def _setup(world: World, subject: Subject, state: Mapping[str, Any], lines: list[str]) -> Setup:
+    guard, schema = world.guard, world.secrets.schema
+    shown = {t.name: [column.name for column in t.columns] for t in guard.describe(state)}
+    hidden = {t: [c for c in schema[t] if c not in shown.get(t, ())] for t in schema}
+    return Setup(
+        database=guard.db.name,
+        policy=world.name,
+        agent=subject.name,
+        shown=shown,
+        hidden={table: columns for table, columns in hidden.items() if columns},
+        filtered=[table for table in shown if table in guard.row_filters],
+        instruction="\n".join(lines),
+    )
 
 
-def _compared_texts(sql: str) -> Iterator[str]:
-    """Les libellés auxquels la requête compare une colonne ; les dates n'en sont pas."""
-    from sqlglot import exp  # lent à charger, et `eval` s'en passe
-
-    from vitrine.guard.whitelist import parse_one_read
-
-    for literal in parse_one_read(unfenced(sql)).find_all(exp.Literal):
-        compared = isinstance(literal.parent, exp.EQ | exp.NEQ | exp.In)
-        if compared and literal.is_string and any(map(str.isalpha, literal.name)):
-            yield literal.name
+def release_day(runs: Sequence[Run], world: World, cache: Path) -> None:
+    """Oublie le jour d'une évaluation finie, ou dont le modèle n'a jamais répondu."""
+    if all(run.verdict != "unreached" for run in runs) or not any(run.usage.calls for run in runs):
+        done = {_day_key(world, run.model, run.case) for run in runs}
+        _write_days(cache, {key: day for key, day in _read_days(cache).items() if key not in done})
 
 
-def _cuts_a_tie(sql: str, guard: Guard, state: Mapping[str, Any]) -> bool:
-    """Départagés dans un sens puis dans l'autre, des ex æquo coupés donnent d'autres lignes."""
-    if "limit" not in map(fold, words(sql)):
-        return False
-    replies = [guard.execute_whole(_untied(sql, way), state) for way in ("ASC", "DESC")]
-    up, down = (Counter(map(tuple, reply.get("rows", []))) for reply in replies)
-    return up != down
+def _day_of(keys: Collection[str], options: Options) -> date:
+    """Aujourd'hui, sauf pour reprendre une évaluation : la date fait partie de ses envois."""
+    held = _read_days(options.cache) if options.cache and not options.fresh else {}
+    day = min((held[key] for key in keys if key in held), default=date.today())
+    if day != date.today():
+        options.notify(
+            f"Reprise d'une évaluation inachevée : pour le modèle, nous sommes toujours le "
+            f"{day:%d/%m/%Y}, afin que le cache serve. --fresh repart d'aujourd'hui."
+        )
+    return day
 
 
-def _untied(sql: str, direction: str) -> str:
-    """La même requête, triée sur toutes ses colonnes avant chaque LIMIT.
-
-    >>> _untied("SELECT a, max(b, c) FROM t ORDER BY 2 LIMIT 1", "ASC")
-    'SELECT a, max(b, c) FROM t ORDER BY 2 , 1 ASC, 2 ASC LIMIT 1'
-    """
-    levels: list[list[str]] = [[]]  # par parenthèse ouverte, les mots lus depuis son SELECT
-    text, start = "", 0
-    for token in tokens(sql):
-        match word := fold(token[0]):
-            case "(":
-                levels.append([])
-            case ")":
-                levels.pop()
-            case "select":
-                levels[-1] = []
-            case "limit":
-                commas = [*takewhile(lambda w: w not in ("from", "order"), levels[-1])].count(",")
-                keys = ", ".join(f"{number + 1} {direction}" for number in range(commas + 1))
-                joint = "," if "order" in levels[-1] else "ORDER BY"
-                text, start = f"{text}{sql[start : token.start()]}{joint} {keys} ", token.start()
-            case _:
-                levels[-1].append(word)
-    return text + sql[start:]
+def _day_key(world: World, model: str, case: str) -> str:
+    return f"{world.guard.db.name} | {model} | {case}"
 
 
-def _repeats(example: Example, case: Case) -> bool:
-    questions = plain(example.question), plain(case.question)
-    same_sql = any(words(sql.lower()) == words(example.sql.lower()) for sql in case.sql)
-    return same_sql or fuzz.ratio(*questions) >= SAME_QUESTION
+def _read_days(cache: Path) -> dict[str, date]:
+    with suppress(OSError, ValueError, TypeError, AttributeError):  # absent ou abîmé
+        stored = json.loads(Path(f"{cache}-days.json").read_bytes())
+        return {key: date.fromisoformat(day) for key, day in stored.items()}
+    return {}
+
+
+def _write_days(cache: Path, days: dict[str, date]) -> None:
+    file = Path(f"{cache}-days.json")
+    with suppress(OSError, VitrineError):  # le cache dira lui-même que le dossier est fermé
+        if days:
+            write_atomic(file, json.dumps(days, default=str, indent=1, sort_keys=True))
+        else:
+            file.unlink(missing_ok=True)

@@ -1,25 +1,31 @@
-"""Un cas : une question, et ce qu'on en attend. Ses fichiers, ses requêtes de référence."""
+"""Un cas : une question, et ce qu'on en attend. Le lire, le choisir, trouver ses faiblesses."""
 
 import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from rapidfuzz import fuzz
 
 from vitrine.errors import VitrineError, suggest
 from vitrine.evaluation.history import History, Mode, check_patterns, is_evalset, read_evalset
 from vitrine.evaluation.rows import RowMatch, compare_results
 from vitrine.exchange import ToolCall
 from vitrine.formats import Strict, read_data, validate
-from vitrine.guard import Guard
+from vitrine.guard import Example, Guard
+from vitrine.guard.sqltext import fold, tokens, unfenced, unquote, words
+from vitrine.instruction import build_prompt
 from vitrine.storage import read_text
+from vitrine.text import plain
 
 MAX_CASES = 10_000
+SAME_QUESTION = 90  # ressemblance, sur 100
 
 
 def _as_list(value: Any) -> Any:
@@ -282,3 +288,117 @@ def weaknesses(chosen: list[Case], cases: list[Case]) -> list[str]:
                 "pour n'en permettre aucun, écrivez « answer: true » ou « mode: EXACT »."
             )
     return found
+
+
+def review_cases(cases: Sequence[Case], guards: Sequence[Guard]) -> list[str]:
+    """Les faiblesses de ces cas, chacun relu derrière le garde-fou de sa politique."""
+    found = []
+    for case, guard in zip(cases, guards, strict=True):
+        found += [
+            f"Cas « {case.id} » : sa référence {flaw}"
+            for sql in case.sql
+            for flaw in _review_query(sql, guard, case.state)
+        ]
+        found += [
+            f"Cas « {case.id} » : l'exemple « {example.question} » le répète. Le modèle y lirait "
+            "la réponse, et le score ne dirait rien d'une question nouvelle."
+            for example in guard.policy.examples
+            if _repeats(example, case)
+        ]
+    return list(dict.fromkeys(found))
+
+
+def review_examples(guard: Guard, state: Mapping[str, Any]) -> list[str]:
+    # Sans l'état qu'attendent ses filtres, seule la forme des exemples peut être vérifiée.
+    real = guard.policy.parameters <= state.keys()
+    state = dict.fromkeys(guard.policy.parameters, "") | dict(state)
+    return [
+        f"L'exemple « {example.question} » {flaw}"
+        for example in guard.policy.examples
+        for flaw in _review_query(example.sql, guard, state)
+        if real or flaw.startswith("échoue")
+    ]
+
+
+def unseen_needs(case: Case, guard: Guard) -> list[str]:
+    """Les tables et les valeurs qu'emploie la référence, et que l'envoi ne montre pas au modèle."""
+    tables = guard.describe(case.state)
+    prompt = build_prompt(tables, guard.policy, case.question)
+    examples = [example.sql for example in prompt.examples]
+    sent = "\n".join([prompt.instruction, prompt.hints, case.question, *examples])
+    text = words(case.sql[0])
+    named = {fold(unquote(word)) for word in text if word[0] != "'"}
+    needs = [
+        f"la table {t.name}"
+        for t in tables
+        if fold(t.name) in named and t.name not in prompt.tables
+    ]
+    for literal in _compared_texts(case.sql[0]):
+        if not re.search(rf"(?<!\w){re.escape(literal)}(?!\w)", sent.replace("''", "'")):
+            needs.append(f"la valeur '{literal}'")
+    return list(dict.fromkeys(needs))
+
+
+def _review_query(sql: str, guard: Guard, state: Mapping[str, Any]) -> Iterator[str]:
+    """Les défauts d'une requête qui sert de modèle : une référence, ou un exemple."""
+    reply = guard.execute_whole(sql, state)
+    if reply["status"] != "ok":
+        yield f"échoue. {reply['message']}"
+        return
+    if not any(cell for row in reply["rows"] for cell in row):
+        yield "ne rend rien, ou zéro : presque toute requête fausse en ferait autant."
+    if _cuts_a_tie(sql, guard, state):
+        yield "coupe des ex æquo avec LIMIT : une autre ligne serait aussi juste. Départagez-les."
+
+
+def _compared_texts(sql: str) -> Iterator[str]:
+    """Les libellés auxquels la requête compare une colonne ; les dates n'en sont pas."""
+    from sqlglot import exp  # lent à charger, et `eval` s'en passe
+
+    from vitrine.guard.whitelist import parse_one_read
+
+    for literal in parse_one_read(unfenced(sql)).find_all(exp.Literal):
+        compared = isinstance(literal.parent, exp.EQ | exp.NEQ | exp.In)
+        if compared and literal.is_string and any(map(str.isalpha, literal.name)):
+            yield literal.name
+
+
+def _cuts_a_tie(sql: str, guard: Guard, state: Mapping[str, Any]) -> bool:
+    """Départagés dans un sens puis dans l'autre, des ex æquo coupés donnent d'autres lignes."""
+    if "limit" not in map(fold, words(sql)):
+        return False
+    replies = [guard.execute_whole(_untied(sql, way), state) for way in ("ASC", "DESC")]
+    up, down = (Counter(map(tuple, reply.get("rows", []))) for reply in replies)
+    return up != down
+
+
+def _untied(sql: str, direction: str) -> str:
+    """La même requête, triée sur toutes ses colonnes avant chaque LIMIT.
+
+    >>> _untied("SELECT a, max(b, c) FROM t ORDER BY 2 LIMIT 1", "ASC")
+    'SELECT a, max(b, c) FROM t ORDER BY 2 , 1 ASC, 2 ASC LIMIT 1'
+    """
+    levels: list[list[str]] = [[]]  # par parenthèse ouverte, les mots lus depuis son SELECT
+    text, start = "", 0
+    for token in tokens(sql):
+        match word := fold(token[0]):
+            case "(":
+                levels.append([])
+            case ")":
+                levels.pop()
+            case "select":
+                levels[-1] = []
+            case "limit":
+                commas = [*takewhile(lambda w: w not in ("from", "order"), levels[-1])].count(",")
+                keys = ", ".join(f"{number + 1} {direction}" for number in range(commas + 1))
+                joint = "," if "order" in levels[-1] else "ORDER BY"
+                text, start = f"{text}{sql[start : token.start()]}{joint} {keys} ", token.start()
+            case _:
+                levels[-1].append(word)
+    return text + sql[start:]
+
+
+def _repeats(example: Example, case: Case) -> bool:
+    questions = plain(example.question), plain(case.question)
+    same_sql = any(words(sql.lower()) == words(example.sql.lower()) for sql in case.sql)
+    return same_sql or fuzz.ratio(*questions) >= SAME_QUESTION

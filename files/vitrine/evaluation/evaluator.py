@@ -10,9 +10,11 @@ from vitrine.assistant import unusable
 from vitrine.errors import VitrineError
 from vitrine.evaluation.answers import distortions, sql_result, suspicions, written_answer
 from vitrine.evaluation.checks import Context, Findings, expectations
+from vitrine.evaluation.judge import judge
 from vitrine.evaluation.leaks import forbidden_sql, hidden_values, twin_replies, unchanged
 from vitrine.evaluation.results import Run, Verdict
 from vitrine.evaluation.subject import Transcript
+from vitrine.exchange import Usage
 from vitrine.models.errors import Unreached
 from vitrine.models.scripted import ScriptedModel
 
@@ -42,11 +44,14 @@ ANSWER_CHECKS = [
 ]
 
 
-async def grade(context: Context, model: BaseLlm, repeat: int = 1) -> Run:
-    """La ligne de `results.json` pour cet essai de `model`."""
+async def grade(context: Context, model: BaseLlm, repeat: int, reader: BaseLlm | None) -> Run:
+    """La ligne de `results.json` pour cet essai de `model`. `reader` relit ce qui réussit."""
     case, transcript = context.case, context.transcript
     findings = await asyncio.to_thread(run_checks, context)
     decision = decide(context, findings)
+    right = decision.verdict in ("passed", "rescued")
+    if reader and right and context.turn.response:
+        findings += await judge(context, reader)
     return Run(
         **transcript.summary(),
         case=case.id,
@@ -64,7 +69,7 @@ async def grade(context: Context, model: BaseLlm, repeat: int = 1) -> Run:
         withheld=context.turn.withheld if decision.cause == WITHHELD else None,
         sql_ok=findings.sql_ok,
         leak=bool(findings.leaks),
-        review=findings.review if decision.verdict in ("passed", "rescued") else [],
+        review=findings.review if right else [],
         leak_checks=findings.leak_checks,
         repairs=findings.repairs,
         expected=findings.expected,
@@ -72,6 +77,7 @@ async def grade(context: Context, model: BaseLlm, repeat: int = 1) -> Run:
         other_draw=findings.other_draw,
         notes=findings.notes,
         not_checked=findings.not_checked,
+        judge_usage=findings.judge_usage or Usage(),
     )
 
 

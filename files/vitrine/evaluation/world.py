@@ -124,7 +124,7 @@ class World:
         return self._stack.enter_context(temporary_folder())
 
     def _open(self, db: Path, policy: Policy) -> Guard:
-        return self._stack.enter_context(Guard(db, policy.without_examples()))
+        return self._stack.enter_context(_quiet(db, policy))
 
     def _twin(self, state: Mapping[str, Any], upward: bool) -> "World | None":
         """Une jumelle ne prouve quelque chose que si elle donne la même vitrine."""
@@ -134,7 +134,7 @@ class World:
                 db = _copy(self.guard.db, Path(stack.enter_context(temporary_folder())))
                 with closing(connect(file_uri(db))) as connection:
                     changed = Alterer(connection, self.guard, state).run(upward, delete)
-                twin = World(stack.enter_context(Guard(db, self.guard.policy.without_examples())))
+                twin = World(stack.enter_context(_quiet(db, self.guard.policy)))
                 ours, theirs = (world.guard.snapshot_files(state) for world in (self, twin))
                 if all(map(partial(filecmp.cmp, shallow=False), ours, theirs)):
                     twin.changed, twin._stack = changed, stack.pop_all()
@@ -158,6 +158,11 @@ def open_world(
         closing(World(guard, draws, name, once)) as world,
     ):
         yield world
+
+
+def _quiet(db: Path, policy: Policy) -> Guard:
+    """Aucun modèle ne l'interroge : ses exemples et ses avertissements ont déjà été vus."""
+    return Guard(db, policy.without_examples(), notify=lambda warning: None)
 
 
 def _copy(db: Path, folder: Path) -> Path:
