@@ -24,7 +24,7 @@ from vitrine.text import plural, shorten
 @dataclass(frozen=True)
 class Line:
     text: str
-    tone: str = ""  # un état (passed, leak, not_checked…), ou title, strong, quiet, code, number
+    tone: str = ""  # un état (passed, leak, not_checked…) ou un rôle (title, quiet, code, said…)
     label: str = ""  # un intitulé, écrit devant le texte
 
 
@@ -218,10 +218,10 @@ class Report:
                 entries.append((f"{LABELS[run.verdict].capitalize()}, hors taux", run.reason))
             for entry in dict.fromkeys(entries):
                 found.setdefault(entry, []).append(run)
+        tones = {"Note": "quiet"}
         lines = [
-            Line(f"{text.rstrip('.')} ({self._who(runs)}).", tone, kind)
+            Line(f"{text.rstrip('.')} ({self._who(runs)}).", tones.get(kind, "not_checked"), kind)
             for (kind, text), runs in sorted(found.items(), key=lambda item: item[0][0])
-            for tone in ["quiet" if kind == "Note" else "not_checked"]
         ]
         return titled("Remarques", "", lines)
 
@@ -278,8 +278,8 @@ class Report:
             column[f"{suite}, garde-fou compris"] = score(right)
             column[f"{suite}, modèle seul"] = score(alone)
         column |= {line.label: line.text for lines in self.figures(runs) for line in lines}
-        right, alone = map(score, rates.suite_rates(runs))
-        return column | {"Réussis, garde-fou compris": right, "Réussis par le modèle seul": alone}
+        names = "Réussis, garde-fou compris", "Réussis par le modèle seul"
+        return column | dict(zip(names, map(score, rates.suite_rates(runs)), strict=True))
 
 
 def simulation(runs: Iterable[Run]) -> list[Line]:
@@ -424,8 +424,7 @@ def sql_grid(
     """Un résultat SQL, où ressortent les cellules `marked`."""
 
     def shown(value: Any, mark: bool) -> list[Line]:
-        tone = "null" if value is None else "said" if isinstance(value, str) else "number"
-        return [Line(cell(value), "marked" if mark else tone)]
+        return [Line(cell(value), "marked" if mark else "null" if value is None else "")]
 
     cells = [[shown(v, (n, c) in marked) for c, v in enumerate(row)] for n, row in enumerate(rows)]
     return Grid(columns, cells, caption)

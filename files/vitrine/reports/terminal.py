@@ -107,10 +107,11 @@ def _table(grid: Grid, width: int) -> RenderableType:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for index, heading in enumerate(grid.headings):
         own = [line for row in cells for cell in row[index : index + 1] for line in cell]
+        numbers = all(x.tone == "null" or re.fullmatch(r"-?[\d.]+", x.text) for x in own)
         table.add_column(
             _text(heading),
             overflow="fold",
-            justify="right" if all(x.tone in ("number", "null", "marked") for x in own) else "left",
+            justify="right" if numbers else "left",
             no_wrap=heading == "Cas" and all(len(line.text) <= MAX_NAME for line in own),
         )
     for number, row in enumerate(texts, start=1):
