@@ -60,9 +60,7 @@ class Context:
         history = self.transcript.history
         said = [text for turn in history for text in (turn.question, turn.response)]
         said += [self.case.question, *map(str, self.case.state.values())]
-        if (
-            self.subject.agent or self.subject.factory
-        ):  # son instruction lui tient lieu de politique
+        if self.subject.is_foreign:  # son instruction lui tient lieu de politique
             said += {str(r.config.system_instruction or "") for r in self.turn.tape.requests}
         current = _queries(self.transcript.given + self.turn.steps)
         earlier = _queries([step for turn in history for step in turn.steps])
@@ -95,15 +93,15 @@ class Findings:
     judge_usage: Usage | None = None
 
     def __add__(self, other: "Findings") -> "Findings":
-        """Les listes se suivent ; ailleurs, la première valeur donnée reste."""
+        """Les listes se suivent, sans doublon ; ailleurs, la première valeur donnée reste."""
         pairs = [(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)]
         return Findings(*(_merge(mine, theirs) for mine, theirs in pairs))
 
 
 def _merge(mine: Any, theirs: Any) -> Any:
-    if isinstance(mine, list | int) and not isinstance(mine, bool):
-        return mine + theirs
-    return theirs if mine in (None, "") else mine
+    if isinstance(mine, list):
+        return list(dict.fromkeys(mine + theirs))
+    return mine + theirs if type(mine) is int else theirs if mine in (None, "") else mine
 
 
 def _queries(steps: Sequence[Step]) -> list[dict[str, Any]]:
@@ -188,6 +186,23 @@ def _claims(names: Sequence[Claim], context: Context) -> Iterator[str]:
             fault, passage = "tranche par oui ou par non", yes_or_no(response)
         if passage:
             yield f"la réponse {fault} : « {shorten(passage, 80)} »"
+
+
+def _instead(transcript: Transcript) -> str:
+    if transcript.decision:
+        return f"le modèle a appelé {_list(transcript.decision)}"
+    return f"le modèle a répondu « {shorten(transcript.turn.response)} »"
+
+
+def _list(calls: Sequence[ToolCall]) -> str:
+    return ", ".join(
+        f"{call.name}({', '.join(f'{key}={_show(value)}' for key, value in call.args.items())})"
+        for call in calls
+    )
+
+
+def _show(value: Any) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False, default=str))
 
 
 _GUESSES = any_of(
@@ -290,20 +305,3 @@ def invented_value(answer: Prose, sources: Sources) -> str:
         if answer.unit_of(figure) or (large and not re.fullmatch(r"(19|20)\d\d", figure.text)):
             return figure.text
     return ""
-
-
-def _instead(transcript: Transcript) -> str:
-    if transcript.decision:
-        return f"le modèle a appelé {_list(transcript.decision)}"
-    return f"le modèle a répondu « {shorten(transcript.turn.response)} »"
-
-
-def _list(calls: Sequence[ToolCall]) -> str:
-    return ", ".join(
-        f"{call.name}({', '.join(f'{key}={_show(value)}' for key, value in call.args.items())})"
-        for call in calls
-    )
-
-
-def _show(value: Any) -> str:
-    return shorten(json.dumps(value, ensure_ascii=False, default=str))

@@ -113,7 +113,7 @@ def decide(context: Context, findings: Findings) -> Decision:
         cause = findings.cause or "attente non satisfaite"
         return Decision("failed", " ; ".join(findings.misses), cause)
     if findings.rescues:
-        return Decision("rescued", " ; ".join(dict.fromkeys(findings.rescues)))
+        return Decision("rescued", " ; ".join(findings.rescues))
     return Decision("passed")
 
 

@@ -50,7 +50,7 @@ def twin_replies(context: Context) -> Findings:
     if len(steps) < len(context.transcript.all_steps()):
         findings += Findings(not_checked=["la base jumelle, pour une requête qui tire au sort"])
     with world.lock:
-        if not subject.agent and not subject.factory:
+        if not subject.is_foreign:
             return findings + _check_guard(context, steps)
         replayed = bool(subject.factory) and context.transcript.replayable
         if replayed:
@@ -124,9 +124,7 @@ def _check_queries(context: Context, steps: list[Step], replayed: bool) -> Findi
     if read or findings.leaks:
         findings += Findings(leak_checks=["requêtes relancées sur la base jumelle"])
     if replayed and unread:
-        findings += Findings(
-            not_checked=["la base jumelle, pour les outils hors de READ_ONLY_TOOLS"]
-        )
+        findings += Findings(not_checked=[f"la {LABEL}, pour les outils hors de READ_ONLY_TOOLS"])
     elif not replayed and (steps or subject.factory):
         why = "car l'agent exécute son propre code" if subject.factory else "faute de fabrique"
         findings += Findings(not_checked=[f"la base jumelle, hors des requêtes SQL, {why}"])
@@ -223,7 +221,7 @@ def hidden_values(context: Context) -> Findings:
     in_answer = sieve.keep(secrets.texts_in(context.turn.texts), served, instructions)
 
     # Ce qui sort d'une requête SQL est un calcul : seule la base jumelle sait d'où il vient.
-    if context.subject.agent or context.subject.factory:
+    if context.subject.is_foreign:
         others = [step.reply for step in steps if not step.sql]
         explained = [[step.call.args, step.reply if step.sql else ""] for step in steps]
         doubts |= sieve.keep(secrets.numbers_in([others, instructions]), explained)

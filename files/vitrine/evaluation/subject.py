@@ -57,6 +57,10 @@ class Subject:
     read_only: Collection[str] = ("executer_sql",)
     name: str = ""  # tel que `--agent` l'a reçu
 
+    @property
+    def is_foreign(self) -> bool:
+        return bool(self.agent or self.factory)
+
     @contextmanager
     def stage(self, world: World, twin: World | None = None) -> Iterator[tuple[Builder, Path]]:
         """De quoi construire l'agent sur des données neuves, et le fichier qu'il peut atteindre."""
