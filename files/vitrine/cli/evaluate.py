@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import click
@@ -20,6 +20,7 @@ from vitrine.evaluation.results import Results
 from vitrine.evaluation.world import Notify, World, open_world
 from vitrine.examples import boutique
 from vitrine.examples.recrutement import SIMULATED, WEAKNESSES
+from vitrine.guard.pool import Pool
 from vitrine.reports import write_reports
 from vitrine.reports.terminal import print_comparison, print_results
 from vitrine.text import plural
@@ -84,12 +85,14 @@ def evaluate(
     load_thresholds(THRESHOLDS)
     if save_thresholds:
         options.require_folder(THRESHOLDS.parent)
-    # Le processus du garde-fou démarre pendant qu'on importe ADK.
-    with choose_world(db, policy, warn) as world:
+    with ExitStack() as stack:
+        stack.callback(Pool.acquire().release)  # son processus démarre pendant qu'on importe ADK
+        data = choose_world(db, policy, warn)
         from vitrine.evaluation.bench import Options, expected_calls, release_day, run_bench
         from vitrine.evaluation.cases import choose_cases
         from vitrine.evaluation.subject import load_agent
 
+        world = stack.enter_context(data)
         files = case_files(questions, options.split(suites))
         banned = options.split(",".join(forbid))
         cases, warnings = choose_cases(files, options.split(suites), only, banned, save_thresholds)
