@@ -104,8 +104,9 @@ def _repeated_measure(
         yield Advice(f"{fact} Rappelez l'outil avec : COUNT(DISTINCT {key})")
     else:
         yield Advice(
-            f"{fact} Rappelez l'outil sans joindre {others[-1]} : filtrez avec IN (SELECT …), ou "
-            "calculez chaque total dans sa propre sous-requête."
+            f"{fact} Rappelez l'outil en calculant sur les colonnes de {others[0]}, ou sans "
+            "joindre cette table : filtrez avec IN (SELECT …), ou faites chaque total dans sa "
+            "sous-requête. Une valeur qui doit compter à chaque fois se lit par (SELECT …)."
         )
 
 
@@ -199,7 +200,9 @@ def _multipliers(query: Query, select: exp.Select, measured: list[Path]) -> list
     for source in items * len(items):  # chaque tour peut en fixer une de plus
         if id(source) not in fixed and _is_single(query, source, _bound(query, source, fixed)):
             fixed.add(id(source))
-    return found + [written(query.table(s) or s.alias_or_name) for s in items if id(s) not in fixed]
+    loose = [source for source in items if id(source) not in fixed]
+    loose.sort(key=lambda source: not _bound(query, source, fixed))  # la plus proche d'abord
+    return found + [written(query.table(source) or source.alias_or_name) for source in loose]
 
 
 def _bound(query: Query, source: exp.Expr, fixed: set[int]) -> list[exp.Column]:

@@ -135,7 +135,7 @@ class Query:
     ) -> list[Place | None]:
         """Les colonnes stockées dont `node` rend les valeurs ; None pour un calcul."""
         while isinstance(node, through):
-            node = node.this  # type: ignore[attr-defined]
+            node = node.this
         if not isinstance(node, exp.Column):
             return [None]
         if table := self.table(self.owner(node)):
@@ -231,7 +231,7 @@ class Query:
             raise RecursionError
         if fold(table.name) in ctes and not table.db:
             return ctes[fold(table.name)].copy()
-        if (name := self.table(table)) not in self.catalog.views:
+        if not (name := self.table(table)) or name not in self.catalog.views:
             return None
         view = DIALECT.parse(self.catalog.views[name])[0]
         if not view or not isinstance(body := view.expression, exp.Query):

@@ -69,9 +69,8 @@ def idle_subqueries(query: Query) -> Iterator[Advice]:
 
 def null_comparisons(query: Query) -> Iterator[Advice]:
     """Rien n'est égal à NULL, ni différent : un NULL dans la liste, et NOT IN ne garde rien."""
-    for test in query.find(exp.EQ, exp.NEQ):
-        if isinstance(test.expression, exp.Null):
-            yield Advice("Rien n'est égal à NULL. Rappelez l'outil avec IS NULL, ou IS NOT NULL.")
+    if any(isinstance(equal.expression, exp.Null) for equal in query.find(exp.EQ, exp.NEQ)):
+        yield Advice("Rien n'est égal à NULL. Rappelez l'outil avec IS NULL, ou IS NOT NULL.")
     for test in query.find(exp.In):
         if not isinstance(user_of(test).parent, exp.Not) or isinstance(test.this, exp.Tuple):
             continue

@@ -210,10 +210,6 @@ _ERRORS = {
 }
 
 
-def is_repairable(reply: Reply) -> bool:
-    return bool(reply.get("repairable"))
-
-
 def too_slow(limits: Limits) -> str:
     seconds = f"{limits.seconds:g}".replace(".", ",")
     return (
