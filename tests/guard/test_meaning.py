@@ -191,3 +191,20 @@ def test_key_written_below_the_glossary(line):
 def test_glossary_may_define_the_word_notes():
     Path("p.toml").write_text(f'{NAMES}[glossary]\n"notes" = "de 1 à 5"', "utf-8")
     assert Policy.load("p.toml").glossary == {"notes": "de 1 à 5"}
+
+
+@pytest.mark.parametrize("test", ["substr(jour, 7, 4) = '2025'", "jour LIKE '%/2025'"])
+def test_example_written_for_the_stored_spelling_stops_the_opening(guarded, test):
+    script = "CREATE TABLE t (u, jour TEXT); INSERT INTO t VALUES (1, '31/03/2025')"
+    policy = example(f"SELECT u FROM t WHERE {test}") + '[tables.t]\ncolumns = "*"\n'
+    for where in "", 'where = "u = :u"\n':
+        with pytest.raises(VitrineError, match=r'(?s)« Qui \? ».*t\.jour.*jour = "stored"'):
+            guarded(script, policy + where)
+    assert guarded(script, policy + 'read = { jour = "stored" }')
+
+
+def test_value_that_defies_its_read_line_is_named(guarded):
+    script = "CREATE TABLE t (prix TEXT); INSERT INTO t VALUES ('12'), ('N/A')"
+    guard = guarded(script, '[tables.t]\ncolumns = "*"\nread = { prix = "number" }')
+    reply = guard.execute("SELECT sum(prix) FROM t")
+    assert reply["status"] == "error" and "N/A" in reply["message"] and "repairable" not in reply
