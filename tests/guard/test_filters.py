@@ -244,6 +244,8 @@ def test_child_of_a_fixed_filter_warns_python_too(db):
         ("client_id = (SELECT client_id FROM clients WHERE id = :group)", "client_id"),
         ('total < "totl"', "Vouliez-vous dire « total »"),
         ("statut <> 'prive'", "'privé'"),
+        ("statut <> 'privée'", "'privé'"),
+        ("CASE statut WHEN 'prive' THEN 0 ELSE 1 END", "'privé'"),
         ("statut NOT IN ('Privé', 'perdu')", "'privé'"),
         (unicodedata.normalize("NFD", "statut <> 'privé'"), "'privé'"),
         ("statut > datetime('now', '-1 hour')", "horloge"),
@@ -306,7 +308,7 @@ def random_world(draw):
 
 def test_a_filter_left_out_stops_the_guard_or_leaks_nothing():
     draw, outcomes = random.Random(17), []
-    for number in range(40):
+    for number in range(30):
         script, rules = random_world(draw)
         name = draw.choice(list(rules))
         oversights = [

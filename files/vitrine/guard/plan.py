@@ -144,24 +144,26 @@ class _Planner:
         """Un `where` ou un `sql` passe, sur la source, les contrôles d'une requête du modèle."""
         from vitrine.advice import policy_faults  # sqlglot est lent à charger
 
+        texts = self.reader.texts(query)
+        schema = {table: self.columns[table] for table in self.reader.cited(*texts)}
         try:
             self.reader.reads(query)
         except (sqlite3.Error, ValueError) as error:
             kind, _, missing = str(error).partition(": ")
             problem = f"n'est pas une {expected} SQL valide ({error})."
             if kind == "no such column":
-                known = [c for table in self.reader.cited(query) for c in self.columns[table]]
+                known = [column for columns in schema.values() for column in columns]
                 hint = suggest(missing.rpartition(".")[2], known)
                 problem = f"cite la colonne inconnue « {missing} ».{hint}"
             elif kind == "no such table":
                 problem = f"cite la table inconnue « {missing} ».{suggest(missing, self.kinds)}"
             raise PolicyError(f"{place} {problem}") from error
-        if any(_CLOCK.search(" ".join(words(fold(sql)))) for sql in self.reader.texts(query)):
+        if any(_CLOCK.search(" ".join(words(fold(sql)))) for sql in texts):
             raise PolicyError(
                 f"{place} lit l'horloge, mais la vitrine n'est refaite que si la base change : "
                 "une ligne périmée y resterait. Écrivez la date, ou passez-la dans l'état (:jour)."
             )
-        if faults := policy_faults(self.source, prefixed(query)):
+        if faults := policy_faults(self.source, prefixed(query), schema):
             raise PolicyError(f"{place} ne fait pas ce qu'il semble faire. {' '.join(faults)}")
 
     def _add_computed(self, name: str, rule: Rule, sql: str) -> None:
