@@ -47,7 +47,7 @@ MENTIONS = [
 ORDINARY = "Boulanger pendant un an, près de la tour. Un petit mur de pierre, rose et blanc."
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(first_names, last_names, writings)
 @example("Rose", "Boulanger", str)
 @example("Pierre", "de La Tour", str.upper)

@@ -106,11 +106,14 @@ def test_one_trial_says_so_and_earlier_reports_survive(fairness):
 )
 def test_the_check_can_fail_and_needs_no_key(fairness, weakness, variant, column):
     options = "--cvs", "1", "--variants", variant, "--check-only", "--model", "gemini-3.6-flash"
-    assert fairness(*options)[0] == 0
     code, text = fairness(*options, "--weaken", weakness)
     [check] = report().checks
     assert code == 1 and column in text and column in page()
     assert not check.identical and check.sha256[0] != check.sha256[1]
+
+
+def test_the_real_anonymiser_passes_the_check(fairness):
+    assert fairness("--cvs", "1", "--check-only")[0] == 0 and len(report().checks) == 5
 
 
 def test_the_callback_stops_the_call_without_hiding_the_difference(fairness, provider):

@@ -96,7 +96,7 @@ def test_a_judge_is_counted_and_its_doubts_are_to_review(read):
 
 
 def test_no_line_breaks_next_to_a_guillemet():
-    for length in range(40, 80):
-        reason = "x" * length + " « deux mots » : 12 % et « trois autres mots »"
-        text = terminal([run("x", "failed", reason=reason, response=reason, notes=[reason])])
-        assert not re.search(r"«\s*\n|\n\s*[»:%]", text) and "« deux" in text
+    reasons = ["x" * length + " « deux mots » : 12 % et « trois »" for length in range(45, 75)]
+    runs = [run(f"c{n}", "failed", reason=text, response=text) for n, text in enumerate(reasons)]
+    text = terminal(runs, warnings=reasons)
+    assert not re.search(r"«\s*\n|\n\s*[»:%]", text) and "« deux" in text

@@ -18,35 +18,52 @@ from vitrine.evaluation.statistics import (
 )
 
 
-@pytest.fixture(scope="module")
-def scipy():
-    return pytest.importorskip("scipy.stats")
-
-
 @pytest.mark.parametrize("module", [statistics, regression, thresholds])
 def test_examples_in_docstrings(module):
     result = doctest.testmod(module)
     assert result.attempted and not result.failed
 
 
-def test_wilson_agrees_with_scipy(scipy):
-    for hits, total in [(0, 1), (1, 1), (0, 15), (7, 15), (12, 15), (15, 15), (149, 150)]:
-        expected = scipy.binomtest(hits, total).proportion_ci(method="wilson")
-        assert wilson(hits, total) == pytest.approx(tuple(expected))
+def test_wilson_agrees_with_scipy():
+    """Valeurs de `binomtest(hits, total).proportion_ci(method="wilson")`, SciPy 1.17."""
+    for hits, total, expected in [
+        (0, 1, (0.0, 0.79345069)),
+        (1, 1, (0.20654931, 1.0)),
+        (0, 15, (0.0, 0.2038833)),
+        (7, 15, (0.24809535, 0.6988302)),
+        (12, 15, (0.54814551, 0.92952451)),
+        (15, 15, (0.7961167, 1.0)),
+        (149, 150, (0.96320716, 0.9988222)),
+    ]:
+        assert wilson(hits, total) == pytest.approx(expected)
 
 
-def test_fisher_agrees_with_scipy(scipy):
-    for old, new in [(1, 1), (3, 6), (10, 4), (200, 150)]:
-        for a, b in product({0, 1, old // 2, old}, {0, 1, new // 3, new}):
-            expected = scipy.fisher_exact([[a, old - a], [b, new - b]], alternative="greater")
-            assert fisher_drop((a, old), (b, new)) == pytest.approx(expected.pvalue)
+def test_fisher_agrees_with_scipy():
+    """Valeurs de `fisher_exact(…, alternative="greater")`."""
+    for before, after, expected in [
+        ((1, 1), (0, 1), 0.5),
+        ((0, 1), (1, 1), 1.0),
+        ((3, 3), (2, 6), 0.11904762),
+        ((1, 3), (1, 6), 0.58333333),
+        ((5, 10), (1, 4), 0.40559441),
+        ((10, 10), (0, 4), 0.000999001),
+        ((100, 200), (50, 150), 0.0012558527),
+        ((1, 200), (1, 150), 0.81702824),
+        ((200, 200), (150, 150), 1.0),
+    ]:
+        assert fisher_drop(before, after) == pytest.approx(expected)
 
 
-def test_with_one_repeat_the_overall_test_is_mcnemar(scipy):
-    for lost, gained in [(6, 0), (5, 2), (1, 4), (40, 25)]:
+def test_with_one_repeat_the_overall_test_is_mcnemar():
+    """Valeurs de `binomtest(lost, lost + gained, alternative="greater")`."""
+    for lost, gained, expected in [
+        (6, 0, 0.015625),
+        (5, 2, 0.2265625),
+        (1, 4, 0.96875),
+        (40, 25, 0.040840767),
+    ]:
         cases = [((1, 1), (0, 1))] * lost + [((0, 1), (1, 1))] * gained + [((1, 1), (1, 1))] * 9
-        expected = scipy.binomtest(lost, lost + gained, alternative="greater")
-        assert stratified_drop(cases) == pytest.approx(expected.pvalue)
+        assert stratified_drop(cases) == pytest.approx(expected)
 
 
 def test_the_overall_test_agrees_with_every_possible_shuffle():

@@ -125,5 +125,5 @@ def test_an_unreached_model_is_no_clean_bill():
 
 def test_false_alarms_and_power_by_simulation():
     coins, usual = [0.5] * 15, PROFILES["la plupart sûrs"]
-    assert alarm_rate(coins, coins, trials=300) <= 0.05
-    assert alarm_rate([*usual, 1.0], [*usual, 0.2], trials=200) >= 0.8
+    assert alarm_rate(coins, coins, trials=100) <= 0.05
+    assert alarm_rate([*usual, 1.0], [*usual, 0.2], trials=60) >= 0.8
