@@ -71,7 +71,7 @@ class Answer:
     text: str
     queries: list[Query]  # pour chacune : sql, status, puis columns et rows, ou message
     withheld: str | None = None  # pourquoi `text` est un aveu du code, non la phrase du modèle
-    definitions: dict[str, str] = field(default_factory=dict)  # celles du glossaire, pour elle
+    definitions: dict[str, str] = field(default_factory=dict)  # celles qu'appelle la question
 
     @property
     def result(self) -> Query | None:
@@ -160,7 +160,9 @@ class Chat:
         for remark in turn.remarks():
             warnings.warn(remark, stacklevel=1)
         glossary = self._assistant.guard.policy.glossary
-        definitions = {term: glossary[term] for term in find_terms(glossary, question)}
+        terms = find_terms(glossary, question)
+        terms += find_terms(glossary, " ".join(glossary[term] for term in terms))
+        definitions = {term: glossary[term] for term in terms}
         return Answer(turn.response, turn.queries(), turn.withheld, definitions)
 
 
@@ -307,7 +309,8 @@ class Conversation:
         scribe = _Scribe(turn)
         self._relay.tape = turn.tape
         self._watcher.on_event, self._watcher.stand_in = scribe.note_nested, stand_in
-        sessions, ids = self._runner.session_service, _IDS | {"app_name": self._runner.app_name}
+        sessions = self._runner.session_service
+        ids: dict[str, Any] = _IDS | {"app_name": self._runner.app_name}
         before = self._session or await sessions.create_session(**ids, state=self._state)
         try:
             require_question(question)
@@ -542,7 +545,7 @@ def _models_of(value: object, model: BaseLlm, depth: int = 4) -> list[BaseLlm]:
     if value is model or not depth or isinstance(value, type | ModuleType):
         return [model] if value is model else []
     inside, is_model = list(_fields(value)), isinstance(value, BaseLlm)
-    code = getattr(type(value), "generate_content_async", getattr(value, "__func__", value))
+    code: Any = getattr(type(value), "generate_content_async", getattr(value, "__func__", value))
     # Une fonction qui nomme un modèle sans l'appeler le donne à un agent, que `Watcher` rattrape.
     calls = inspect.isfunction(code) and "generate_content_async" in code.__code__.co_names
     if calls or is_model:

@@ -59,13 +59,15 @@ def test_no_reference_is_copied():
     assert not references & {sql.casefold() for scene in SCRIPT.scenes for sql in scene.queries}
 
 
-def test_its_only_stored_figures_are_one_put_right_and_one_withheld():
-    staff, mark = (s for s in SCRIPT.scenes if re.search(r"\d", s.answer + s.refusal + s.guess))
+def test_its_mistakes_are_put_right_withheld_or_shown():
+    mark, orders = (s for s in SCRIPT.scenes if re.search(r"\d", s.answer + s.refusal + s.guess))
     with vitrine.Assistant(model="demo") as assistant:
-        withheld, corrected = (assistant.chat().ask(s.questions[0]) for s in (staff, mark))
+        corrected, invented = (assistant.chat().ask(s.questions[0]) for s in (mark, orders))
+        suspect = assistant.chat().ask(CASES["clients_sans_ville"].question)
         wrong = assistant.chat().ask(CASES["ca_par_categorie"].question)
-    assert withheld.withheld and "250" not in withheld.text and "n | service" in withheld.text
     assert corrected.withheld is None and corrected.queries and "4,73" not in corrected.text
+    assert invented.withheld and "934" not in invented.text and "statut | n" in invented.text
+    assert suspect.withheld and suspect.result is None
     assert wrong.withheld is None and "annulée" not in wrong.queries[0]["sql"]
 
 

@@ -12,7 +12,7 @@ from unittest import mock
 
 import pytest
 
-from tests.loopback import KEY, bad_key, call, per_day, text
+from tests.loopback import KEY, bad_key, call, error, per_day, text
 from vitrine.cli import main
 from vitrine.cli.program import program
 
@@ -145,6 +145,20 @@ def test_a_withheld_answer_exits_1_and_shows_clean_rows_without_its_figure(vitri
     assert (answer["error"], answer["queries"][0]["rows"]) == (None, [[20848.62]])
 
 
+def test_an_answer_put_right_exits_0_and_prints_no_noise(vitrine, provider):
+    look = call("executer_sql", requete="SELECT 20848.61999999992")
+    provider.replies = [text("412 €"), look, text("20 848,62 €")]
+    result = vitrine("ask", "Le total ?")
+    assert (result.code, len(provider.requests)) == (0, 3) and "20 848,62 €" in result.out
+    assert "412" not in result.out and "999" not in result.out
+
+
+def test_ask_advises_no_option_that_it_lacks(vitrine, provider):
+    provider.replies = [error(400, "The input exceeds the maximum number of tokens allowed.")]
+    told = vitrine("ask", COUNT).err
+    assert "VITRINE_MAX_TOKENS" in told and "--fresh" not in told
+
+
 def test_a_huge_question_is_refused_before_any_call(vitrine, provider):
     huge = "Combien ? " * 600_000
     for result in vitrine("ask", huge), vitrine("ask", stdin=huge), vitrine("record", stdin=huge):
@@ -172,11 +186,11 @@ def test_record_from_a_pipe_then_replay(vitrine, provider):
 def test_from_init_to_eval_on_ones_own_database(vitrine, provider):
     with closing(sqlite3.connect("ma base #1.db")) as db:
         db.executescript(
-            "CREATE TABLE membres(id INTEGER PRIMARY KEY, club, email);"
+            "CREATE TABLE membres(id INTEGER PRIMARY KEY, ville, email);"
             "INSERT INTO membres VALUES (1, 'Nîmes', 'a.b@example.org'), (2, 'Sète', NULL)"
         )
     before = Path("ma base #1.db").read_bytes()
-    assert "supposition" in vitrine("init", "ma base #1.db").out
+    assert "Brouillon" in vitrine("init", "ma base #1.db").out
     assert "existe déjà" in vitrine("init", "ma base #1.db").err
     mine = ("--db", "ma base #1.db", "--policy", "policy.toml")
     provider.replies = [
@@ -187,7 +201,7 @@ def test_from_init_to_eval_on_ones_own_database(vitrine, provider):
         )
     ]
     assert "2 lignes" in vitrine("ask", "Qui ?", *mine).out
-    for sql, code in ("SELECT email FROM membres", 2), ("SELECT club FROM membres", 0):
+    for sql, code in ("SELECT email FROM membres", 2), ("SELECT ville FROM membres", 0):
         Path("q.json").write_text(
             json.dumps([{"id": "a", "question": "Où ?", "sql": sql}]), "utf-16"
         )

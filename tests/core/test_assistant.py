@@ -75,7 +75,7 @@ def test_a_chat_remembers_its_answers_and_forgets_its_failures():
         answer = chat.ask("Le panier moyen ?")
     sent = str(model.script.requests[-1].contents)
     assert "Salut" in sent and "Perdue" not in sent
-    assert "panier moyen" in answer.definitions and answer.result is None
+    assert {"panier moyen", "chiffre d'affaires"} <= {*answer.definitions} and answer.result is None
     with pytest.raises(VitrineError, match="fermé"):
         chat.ask("Encore ?")
 

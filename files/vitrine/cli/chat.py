@@ -21,7 +21,7 @@ from vitrine.errors import VitrineError
 from vitrine.exchange import require_question
 from vitrine.guard import Guard
 from vitrine.models.errors import Unreached
-from vitrine.storage import MAX_BYTES, decode
+from vitrine.storage import HOME, MAX_BYTES, decode
 from vitrine.text import plural, shorten
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def ask(
 @options.timeout
 def record(file: str | None, model: str | None, timeout: int | None, **shared: Any) -> int:
     """Enregistre une conversation, pour en faire des cas."""
-    path = Path(file or options.HOME / "histories" / f"{datetime.now():%Y-%m-%d_%H%M%S}.json")
+    path = Path(file or HOME / "histories" / f"{datetime.now():%Y-%m-%d_%H%M%S}.json")
     if path.exists():
         raise VitrineError(f"{path} existe déjà : supprimez-le, ou choisissez un autre nom.")
     options.require_folder(path.parent)
@@ -198,8 +198,10 @@ def _show(turn: "Turn", problem: str) -> None:
     for step in turn.steps:
         if step.status:
             say(step.sql, "cyan")
-            if not turn.withheld or step.status != "ok":  # sinon, l'aveu porte les lignes sûres
+            if not turn.withheld or step.status != "ok":
                 show_reply(step.reply)
+            elif step.reply.get("suspect"):  # les lignes sûres, elles, suivent l'aveu
+                say(step.reply["message"], "yellow")
         else:
             say(f"{step.call.name} {json.dumps(step.call.args, ensure_ascii=False)}", "cyan")
             say(shorten(json.dumps(step.reply, ensure_ascii=False), 300), "dim")
