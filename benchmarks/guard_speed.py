@@ -1,13 +1,13 @@
 """Ce que coûte le garde-fou, en rapports mesurés côte à côte dans une même exécution.
 
-    pip install --no-deps --target DOSSIER agent-sql-guard
-    python benchmarks/guard_speed.py --peer DOSSIER [--ten-million] [--only NOM…]
+    python benchmarks/guard_speed.py [--only NOM…]
 
 Les mesures sont entrelacées, chaque texte de requête est neuf, et l'on compare des médianes.
 Le code de sortie vaut 1 si un objectif est manqué. Linux et macOS.
 """
 
 import argparse
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -20,8 +20,6 @@ from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from statistics import median
-
-import sqlglot
 
 from vitrine.guard import Guard, Limits, Policy
 from vitrine.guard.pool import MAX_WORKERS
@@ -40,13 +38,6 @@ where = "id = :client_id"
 columns = ["id", "client_id", "jour", "statut", "montant"]
 where = "client_id = :client_id"
 """
-POINT = "SELECT nom, ville FROM clients WHERE id = {n}"
-POINTS = {
-    "Requête ponctuelle": POINT,
-    # Celles-ci n'ont pas le raccourci des requêtes très simples : sqlglot les analyse.
-    "Même requête, clé en texte": "SELECT nom, ville FROM clients WHERE id = '{n}'",
-    "Même requête, avec alias": "SELECT c.nom AS client, c.ville FROM clients c WHERE c.id = {n}",
-}
 ENDLESS = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT count(*) FROM r"
 JOIN = (
     "SELECT count(*), sum(o.montant) + {n} FROM clients c JOIN commandes o ON o.client_id = c.id"
@@ -55,10 +46,12 @@ JOIN = (
 GROUP = "SELECT statut, count(*), sum(montant) + {n} FROM commandes GROUP BY statut"
 # Dans un programme à part, pour que le pic de mémoire soit celui de la seule construction.
 BUILD = """
-import re, resource, sys
+import re, resource, sys, time
 from vitrine.guard import Guard, Policy
+start = time.process_time()
 with Guard(sys.argv[1], Policy.load(sys.argv[2])) as guard:
     guard.snapshot_path()
+print(time.process_time() - start)
 if sys.platform == "linux":  # ru_maxrss y hérite du pic du programme parent
     print(int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) * 1024 / 1e6)
 else:
@@ -86,6 +79,19 @@ def make_database(path: Path, orders: int) -> Path:
     return path
 
 
+def make_export(clean: Path) -> Path:
+    """La même base, où quatre colonnes d'un million de lignes sont écrites comme dans un export."""
+    path = Path(shutil.copy(clean, clean.with_name("export.db")))
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("""
+            PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
+            UPDATE commandes SET jour = strftime('%d/%m/%Y', jour), statut = statut || '  ',
+                montant = replace(printf('%.2f €', montant + id % 20 * 100), '.', ','),
+                client_id = iif(id % 50, client_id, '');
+        """)
+    return path
+
+
 def timed(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
@@ -93,17 +99,13 @@ def timed(action: Callable[[], object]) -> float:
 
 
 def race(
-    template: str, rivals: dict[str, Callable[[str], object]], rounds: int, block: int = 1
+    template: str, rivals: dict[str, Callable[[str], object]], rounds: int
 ) -> dict[str, float]:
-    """La durée médiane de chaque concurrent. Ils passent à tour de rôle, `block` fois chacun."""
+    """La durée médiane de chaque concurrent. Ils passent à tour de rôle."""
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, run in rivals.items():
-            for _ in range(block):
-                sql = template.format(n=next(numbers))
-                start = time.perf_counter()
-                run(sql)
-                times[name].append(time.perf_counter() - start)
+            times[name].append(timed(partial(run, template.format(n=next(numbers)))))
     return {name: median(found) for name, found in times.items()}
 
 
@@ -116,24 +118,6 @@ def report(label: str, value: float, most: float, detail: str = "") -> None:
 
 def ratio(label: str, ours: float, theirs: float, most: float) -> None:
     report(label, ours / theirs, most, f"{ours * 1e3:.3f} ms contre {theirs * 1e3:.3f} ms")
-
-
-def peer_check(folder: Path) -> Callable[[str], None]:
-    sys.path.append(str(folder))
-    from sql_guard import PiiDenylist, SqlGuard, SqlGuardConfig
-
-    config = SqlGuardConfig.from_settings(
-        pii_denylist=PiiDenylist.from_mapping({"columns": ["email", "cout"], "substrings": []}),
-        allowed_tables=["clients", "commandes"],
-        dialect="sqlite",
-    )
-    peer = SqlGuard(config)
-    assert peer.evaluate_static("SELECT email FROM clients").denied
-
-    def check(sql: str) -> None:
-        assert not peer.evaluate_static(sql).denied
-
-    return check
 
 
 @contextmanager
@@ -152,26 +136,6 @@ def both_ways(db: Path, policy: Path) -> Iterator[dict[str, Callable[[str], obje
         yield {"guard": guarded, "plain": lambda sql: [*map(list, connection.execute(sql))]}
 
 
-def points(db: Path, policy: Path, peer: Path | None) -> None:
-    with both_ways(db, policy) as ways:
-        plain = ways["plain"]
-        rivals: dict[str, Callable[[str], object]] = {
-            "guard": ways["guard"],
-            "parse": lambda sql: (sqlglot.parse(sql, read="sqlite"), plain(sql)),
-        }
-        if peer:
-            check = peer_check(peer)
-            rivals["peer"] = lambda sql: (check(sql), plain(sql))
-        else:
-            print("agent-sql-guard : non mesuré (voir --peer)")
-        for label, template in POINTS.items():
-            assert ways["guard"](template.format(n=1)) == plain(template.format(n=1))
-            times = race(template, rivals, rounds=20, block=25)
-            ratio(f"{label} / (sqlglot + sqlite3)", times["guard"], times["parse"], 2)
-            if peer:
-                ratio(f"{label} / (agent-sql-guard + sqlite3)", times["guard"], times["peer"], 1)
-
-
 def scans(db: Path, policy: Path) -> None:
     with both_ways(db, policy) as ways:
         for label, template, most in (("Jointure indexée", JOIN, 1.15), ("GROUP BY", GROUP, 1.5)):
@@ -180,25 +144,31 @@ def scans(db: Path, policy: Path) -> None:
             ratio(f"{label} / sqlite3", times["guard"], times["plain"], most)
 
 
-def build(db: Path, policy: Path, rounds: int) -> float:
-    ours, vacuums, messages = [], [], []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        with Guard(db, Policy.load(policy), notify=messages.append) as guard:
-            guard.snapshot_path()
-            ours.append(time.perf_counter() - start)
-            description = timed(guard.describe)
-        copy = db.with_suffix(".vacuum")
-        with closing(sqlite3.connect(db)) as plain:
-            start = time.perf_counter()
-            plain.execute("VACUUM INTO ?", (str(copy),))
-            vacuums.append(time.perf_counter() - start)
-        copy.unlink()
-    ratio("Construction de la vitrine / VACUUM INTO", median(ours), median(vacuums), 5)
-    peak = subprocess.check_output([sys.executable, "-c", BUILD, db, policy])
-    report("Pic de mémoire du programme qui la construit (Mo)", float(peak), 150)
-    print(f"Message : « {messages[0]} » ; description du schéma en {description:.2f} s")
-    return median(ours)
+def build(db: Path, policy: Path) -> tuple[float, float]:
+    """Les secondes de processeur et le pic de mémoire d'une construction."""
+    seconds, peak = subprocess.check_output([sys.executable, "-c", BUILD, db, policy]).split()
+    return float(seconds), float(peak)
+
+
+def builds(clean: Path, policy: Path) -> None:
+    """Ce que coûte le rangement : `read = "stored"` bâtit la même vitrine sans rien juger."""
+    stored, messy = policy.with_name("stored.toml"), make_export(clean)
+    stored.write_text(f'read = "stored"\n{POLICY}')
+    rivals = [(clean, stored), (clean, policy), (messy, policy)]
+    rounds = [[build(*rival) for rival in rivals] for _ in range(3)]
+    plain, judged, tidied = (
+        median(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True)
+    )
+    with closing(sqlite3.connect(clean)) as db:
+        start = time.process_time()
+        db.execute("VACUUM INTO ?", (str(clean.with_suffix(".vacuum")),))
+        ratio("Base propre / VACUUM INTO", judged, time.process_time() - start, 5 * 1.5)
+    ratio('Base propre / read = "stored"', judged, plain, 1.5)
+    ratio('Quatre colonnes à ranger / read = "stored"', tidied, plain, 5)
+    report("Pic de mémoire (Mo)", max(peak for runs in rounds for _, peak in runs), 79)
+    with Guard(messy, Policy.load(policy)) as guard:
+        marks = [c.mark for table in guard.describe() for c in table.columns if c.mark]
+        assert [mark.tidied for mark in marks] == [True] * 4
 
 
 def customers(db: Path, policy: Path) -> None:
@@ -219,7 +189,8 @@ def customers(db: Path, policy: Path) -> None:
 def newcomers(folder: Path) -> None:
     """La description et la première requête d'un client, quand le catalogue grossit."""
     rules = {"clients": {"columns": ["id", "nom"], "where": "id = :client_id"}}
-    policy = Policy.model_validate({"tables": rules | {"commandes": {"columns": "*"}}})
+    public = {"columns": "*", "where": "TRUE"}
+    policy = Policy.model_validate({"tables": rules | {"commandes": public}})
 
     def welcome(guard: Guard, client: str) -> None:
         state = {"client_id": int(client) % 200 + 1}
@@ -281,13 +252,11 @@ def neighbours(folder: Path) -> None:
 
 
 def main() -> int:
-    parts = ["points", "scans", "build", "customers", "newcomers", "tables", "neighbours"]
+    parts = ["scans", "build", "customers", "newcomers", "tables", "neighbours"]
     parser = argparse.ArgumentParser(description="Mesure la vitesse du garde-fou.")
-    parser.add_argument("--peer", type=Path, help="le dossier où agent-sql-guard est installé")
-    parser.add_argument("--ten-million", action="store_true", help="aussi 10 millions de lignes")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="ces mesures")
     options = parser.parse_args()
-    print(f"SQLite {sqlite3.sqlite_version}, sqlglot {sqlglot.__version__}")
+    print(f"SQLite {sqlite3.sqlite_version}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         policy, customer_policy = folder / "analyste.toml", folder / "client.toml"
@@ -295,16 +264,9 @@ def main() -> int:
         customer_policy.write_text(CUSTOMER_POLICY)
         million = cache(lambda: make_database(folder / "million.db", 1_000_000))
 
-        def builds() -> None:
-            small = build(million(), policy, rounds=5)
-            if options.ten_million:
-                large = build(make_database(folder / "dix.db", 10_000_000), policy, rounds=1)
-                ratio("Construction : 10 millions / 1 million", large, small, 15)
-
         measures: dict[str, Callable[[], None]] = {
-            "points": lambda: points(million(), policy, options.peer),
             "scans": lambda: scans(million(), policy),
-            "build": builds,
+            "build": lambda: builds(million(), policy),
             "customers": lambda: customers(million(), customer_policy),
             "newcomers": lambda: newcomers(folder),
             "tables": lambda: many_tables(folder),

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from vitrine.guard.spellings import EPOCHS, READERS, Cell, Found, Read, as_told
 from vitrine.guard.sqltext import name_words
-from vitrine.text import printable, shorten
+from vitrine.text import printable
 
 SAMPLE = 256  # de quoi proposer une lecture ; toutes les autres valeurs la vérifient ensuite
 MAX_STRAYS = 5
@@ -35,8 +35,9 @@ _ROLES = {
     r"|amount|price|cost|balance|rate|salary|revenue|quantity|qty|count|weight|mileage|duration"
     r"|score|delta|year|heures|hours|jours|days|minutes|seconds|number of)s?\b",
     "code": r"\b(id|code|ref|reference|no|num|numero|number|tel|telephone|phone|mobile|portable|fax"
-    r"|cp|zip|zipcode|postal|postcode|dept|departement|insee|siret|siren|serie|serial|ean|isbn|sku"
-    r"|matricule|compte|account|version|piece|part|article|section|chapitre|modele|model|lot)\b",
+    r"|cp|zip|zipcode|postal|postcode|dept|departement|insee|siret|siren|serial|ean|isbn|sku"
+    r"|matricule|compte|account|version|piece|part|article|section|chapitre|modele|model|lot"
+    r"|ssn|nir|secu|serie|chassis|vin|immat|immatriculation|bar ?code)\b",
     "moment": r"\b(date(?= )|jour|day|timestamp|ts|horodatage|created|updated|modified|creation"
     r"|maj|modification|echeance|debut|fin|start|end|naissance|birth|birthday|dob|entree|sortie"
     r"|embauche|expiration|circulation)\b",
@@ -138,13 +139,13 @@ class Survey:
         line = "|".join(n for n in names if n not in _PLAIN and kind != "boolean") or kind
         kind = "datetime" if kind == "date" and self.size() is None else kind
         for reason, value, reads in self._doubts(line):
-            return Mark(kind, (*names,), shorten(str(value), 40), "", reason, (*reads, "stored"))
+            return Mark(kind, (*names,), str(value)[:40], "", reason, (*reads, "stored"))
         clean = self.cleaner()
         changed = [v for v in [*self._seen.values()] if clean(v) != v]
         stored = names * bool(changed) + ["blank"] * bool(self._empty)
         if not stored and (self._seen or not self.told):
             return None
-        units, example = self._values("unit"), shorten(str(changed[0]), 40) if changed else ""
+        units, example = self._values("unit"), str(changed[0])[:40] if changed else ""
         return Mark(kind, (*stored,), example, units.pop() if len(units) == 1 else "", "", (line,))
 
     def is_open(self) -> bool:
