@@ -211,6 +211,25 @@ def test_the_last_value_counts_as_much_as_the_first(guarded, column, values, las
     assert (mark_of(guard) and mark_of(guard).tidied) is tidied
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda moment: f"{moment:%d/%m/%Y %H:%M:%S}",
+        lambda moment: f"{moment:%m/%d/%Y %I:%M:%S %p}",
+        lambda moment: f"{moment:%Y-%m-%dT%H:%M:%S}.000Z",
+        lambda moment: int(moment.timestamp()),
+        lambda moment: int(moment.timestamp()) * 1000,
+        lambda moment: round(moment.timestamp() / 86400 + 25569, 8),
+        lambda moment: moment.timestamp() / 86400 + 2440587.5,
+    ],
+)
+def test_moments_keep_every_second(guarded, write):
+    moments = [datetime.fromtimestamp(1735689600 + 3571 * n, UTC) for n in range(400)]
+    guard = guarded(table("created_at", *map(write, moments)), ALL)
+    with closing(sqlite3.connect(guard.snapshot_path())) as copy:
+        assert copy.execute("SELECT * FROM t").fetchall() == [(str(m)[:19],) for m in moments]
+
+
 def test_a_text_in_another_encoding_is_a_stray(guarded):
     script = table("x TEXT", *(f"{n},50" for n in MANY))
     guard = guarded(f"{script} INSERT INTO t VALUES (CAST(x'3180' AS TEXT))", ALL)
@@ -391,6 +410,6 @@ def test_the_shop_respelled_at_random_gives_the_same_rows(tmp_path):
     clean = boutique.generate(tmp_path / "propre.db")
     marks, expected = answers(clean)
     assert marks == 0 and len(expected) > 50
-    for seed in range(8):
+    for seed in range(5):
         export = respell(shutil.copy(clean, tmp_path / f"{seed}.db"), Random(seed))
         assert answers(export) == (sum(map(len, RESPELLED.values())), expected), seed

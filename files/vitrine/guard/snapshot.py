@@ -45,8 +45,6 @@ class Column:
     mark: Mark | None = None  # rangée, ou laissée dans le doute
     timed: bool = False  # des dates avec leur heure
     json_keys: tuple[str, ...] = ()
-    sample: str = ""
-    reading: str = ""
     index: ValueIndex | None = field(default=None, compare=False, repr=False)
 
 
@@ -183,7 +181,7 @@ def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path, tidy
         connection.execute("ATTACH ? AS vitrine", (source.file_uri(target),))
         connection.executescript(
             "PRAGMA vitrine.journal_mode = OFF; PRAGMA vitrine.synchronous = OFF;"
-            "PRAGMA vitrine.cache_size = -32000; PRAGMA foreign_keys = OFF;"
+            "PRAGMA vitrine.cache_size = -4000; PRAGMA foreign_keys = OFF;"
             "BEGIN"  # une seule transaction : toutes les tables sont lues au même instant
         )
         for create_table in plan.tables.values():

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vitrine.text import plain
 
@@ -28,6 +28,7 @@ _CLOCK = re.compile(
     r" ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?",
     re.ASCII,
 )
+_DAY_AND_CLOCK = re.compile(rb"([^:]+[ T])((?:[01]\d|2[0-3])(?::[0-5]\d){1,2})([.0]*Z?|\+\d\d:00)")
 _COMPACT = re.compile(r"(\d{8})(?:[T ]?(\d\d)(\d\d)(\d\d)?Z?)?", re.ASCII)
 _PLAIN_NUMBER = re.compile(r"-?[1-9]\d{0,14}([.,]\d+)?", re.ASCII)
 # Les dates que l'on compte : la valeur du 1er janvier 1970, et la durée d'une unité en secondes.
@@ -195,27 +196,14 @@ def amounts(value: Cell) -> Found:
     """
     if not isinstance(value, str):
         return {"stored": value}, ("decimals",) * isinstance(value, float)
-    # Un million de montants n'ont que quelques formes : seules celles-ci sont analysées.
-    raw = value.encode()
-    scales, traits = _scales(raw.translate(_ONES)) if len(raw) < 50 else ({}, ())
-    if not scales:
+    text = " ".join(value.lower().replace("−", "-").replace("’", "'").split())
+    found = _AMOUNT.fullmatch(text) if len(text) < 40 else None
+    if not found or (found["currency"] and found["unit"]):
         return NOTHING
-    digits = int(raw.translate(None, _NOT_DIGITS))
-    return {
-        name: digits * by if by in (1, -1) else digits / by for name, by in scales.items()
-    }, traits
-
-
-@lru_cache(maxsize=2**14)
-def _scales(shape: bytes) -> tuple[dict[str, int], tuple[str, ...]]:
-    """Par quoi diviser les chiffres d'un texte de cette forme, selon son séparateur décimal."""
-    text = " ".join(shape.decode().lower().replace("−", "-").replace("’", "'").split())
-    if not (found := _AMOUNT.fullmatch(text)) or (found["currency"] and found["unit"]):
-        return {}, ()
     digits, unit = found["digits"], found["currency"] or found["unit"]
     signs = re.sub(r"[^-+()]", "", found["before"] + found["after"])
     if signs not in ("", "+", "-", "()"):
-        return {}, ()
+        return NOTHING
     sign = 1 if signs in ("", "+") else -1
     splits = {name: form.fullmatch(digits) for name, form in _SEPARATORS.items()}
     scales = {name: sign * 10 ** len(split[3] or "") for name, split in splits.items() if split}
@@ -233,7 +221,9 @@ def _scales(shape: bytes) -> tuple[dict[str, int], tuple[str, ...]]:
         traits.append(f"digits={size}")
     elif decimals := digits.partition(".")[2]:
         traits += [f"decimals={len(decimals)}"] + ["last zero"] * decimals[1:].endswith("0")
-    return scales, tuple(traits)
+    whole = int(re.sub(r"\D", "", digits))
+    numbers = {name: whole * by if abs(by) == 1 else whole / by for name, by in scales.items()}
+    return {**numbers}, tuple(traits)
 
 
 _PAIRS = "oui/non yes/no vrai/faux true/false o/n y/n v/f t/f 1/0 -1/0"
@@ -306,3 +296,36 @@ def as_told(name: str, value: Cell) -> Found:
     except (ValueError, OverflowError, re.error):
         return NOTHING
     return {name: moment}, ("rewritten",) + ("time",) * (moment[10:] != MIDNIGHT)
+
+
+def by_shape(clean: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Plus vite que `clean` : un million de montants n'ont que quelques formes, comme « 10,11 € »."""
+    scales: dict[bytes, int] = {}
+
+    def quick(raw: Any) -> Any:
+        if not isinstance(raw, bytes):
+            return clean(raw)
+        if scale := scales.get(shape := raw.translate(_ONES)):
+            return int(raw.translate(None, _NOT_DIGITS)) / scale
+        if (number := clean(raw)) and (digits := int(raw.translate(None, _NOT_DIGITS))) < 1e15:
+            scales[shape] = round(digits / number)
+        return number
+
+    return quick
+
+
+def by_day(clean: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Plus vite que `clean` : un million d'instants n'ont que quelques jours."""
+    days: dict[bytes, str] = {}
+
+    def quick(raw: Any) -> Any:
+        if not isinstance(raw, bytes) or not (found := _DAY_AND_CLOCK.fullmatch(raw)):
+            return clean(raw)
+        key, clock = found[1] + found[3], found[2].decode()
+        if day := days.get(key):
+            return f"{day} {clock}" if len(clock) == 8 else f"{day} {clock}:00"
+        if (moment := clean(raw)) and moment[11:] in (clock, f"{clock}:00"):
+            days[key] = moment[:10]
+        return moment
+
+    return quick

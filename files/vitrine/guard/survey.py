@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from vitrine.guard.spellings import EPOCHS, READERS, Cell, Found, Read, as_told
+from vitrine.guard.spellings import EPOCHS, READERS, Cell, Found, Read, as_told, by_day, by_shape
 from vitrine.guard.sqltext import name_words
 from vitrine.text import printable
 
@@ -196,12 +196,26 @@ class Survey:
                 self.add([value])
             if len(results) != 1:
                 return None
-            self._read += 1
             result = bare if is_iso else results.pop()
             result = self._shifted(result, traits) if shifts else result
             return result[:size] if size else result
 
-        return clean
+        if encoding != "UTF-8" or self.read.nulls or shifts or size or is_iso:
+            return clean
+        return {"number": by_shape, "date": by_day}.get(self.read.kind, lambda same: same)(clean)
+
+    def in_sql(self, name: str) -> str:
+        """Le début d'un CASE, pour les nombres que SQLite range seul, dix fois plus vite."""
+        if self.read.nulls:
+            return ""
+        if self.read.kind == "number":
+            return f"WHEN +{name} < 9e999 THEN {name}"
+        if self.size() or len(epochs := self._names & {*EPOCHS}) != 1:
+            return ""
+        origin, unit = EPOCHS[epochs.pop()]
+        seconds = f"round(({name} - {origin}) * {unit}, {3 if unit <= 1 else 0})"
+        moment = f"replace(strftime('%Y-%m-%d %H:%M:%f', {seconds}, 'unixepoch'), '.000', '')"
+        return f"WHEN +{name} BETWEEN {origin + 4e8 / unit} AND {origin + 2e9 / unit} THEN {moment}"
 
     def _is_iso(self) -> bool:
         return self.read.kind == "date" and not self.size() and "rewritten" not in self._traits
@@ -235,7 +249,7 @@ class Survey:
         is_code = role in ("key", "code")
         if not self._read and not self._unread:  # rien que des cases vides
             return role == {"number": "quantity"}.get(kind, kind)
-        if self._read < self._unread:
+        if self._read < min(self._unread, SAMPLE // 2):
             return False
         if kind == "boolean" and role != kind:
             if "word" in traits:

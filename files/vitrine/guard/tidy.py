@@ -183,15 +183,18 @@ class _Column:
         return bool(self._select(f"{is_key} AND {before} > {after}").fetchall()[0][0])
 
     def cleaned(self) -> str:
-        """Le SQL qui donne sa valeur rangée."""
+        """Le SQL qui donne sa valeur rangée. Appeler Python coûte cher : c'est le dernier recours."""
         name, function = self.name, f"tidy_{self.source.position}"
         if not self.survey or self.survey.read.kind == "label":
-            return f"iif({self._padded()}, trim({name}, '{PADDING}'), {name})"
+            return f"iif(typeof({name}) = 'text', trim({name}, '{PADDING}'), {name})"
         [(encoding,)] = self.db.execute("PRAGMA encoding")
-        self.db.create_function(function, 1, self.survey.cleaner(encoding))
+        self.db.create_function(function, 1, clean := self.survey.cleaner(encoding))
+        truths = {text: clean(text) for text in self.texts if self.survey.read.kind == "boolean"}
+        known = (f"WHEN {name} = '{t}' THEN {n}" for t, n in truths.items() if n is not None)
         # Un texte passe en octets : mal encodé, il n'arriverait pas jusqu'à la fonction.
-        raw = f"WHEN 'text' THEN CAST({name} AS BLOB) WHEN 'blob' THEN 'BLOB' ELSE {name}"
-        return f"{function}(CASE typeof({name}) {raw} END)"
+        raw = f"CASE typeof({name}) WHEN 'text' THEN CAST({name} AS BLOB) WHEN 'blob' THEN 'BLOB'"
+        quick = f"WHEN {name} IS NULL THEN NULL {' '.join(known)} {self.survey.in_sql(name)}"
+        return f"CASE {quick} ELSE {function}({raw} ELSE {name} END) END"
 
     def redeclared(self, create: str, mark: Mark) -> str:
         """Le même CREATE TABLE, où elle a son nouveau type et sa marque."""
