@@ -1,21 +1,22 @@
 # Les questions du patron, dans ses mots. Les références ne lisent que les tables et les colonnes de
 # l'export : elles valent pour toute politique qui laisse celles-ci visibles, sous leur nom.
+# Elles lisent la vitrine, où les dates, les montants et les O/N de l'export sont déjà rangés.
 
 - id: nombre_clients
   question: On a combien de clients, au juste ?
-  sql: SELECT count(*) FROM T_CLI WHERE TOPS = 'N'
+  sql: SELECT count(*) FROM T_CLI WHERE TOPS = 0
 
 - id: syndics
   question: Combien de syndics a-t-on comme clients à Saint-Étienne ?
-  sql: SELECT count(*) FROM T_CLI WHERE TOPS = 'N' AND TYP = 2 AND VIL = 'ST ETIENNE'
+  sql: SELECT count(*) FROM T_CLI WHERE TOPS = 0 AND TYP = 2 AND VIL = 'ST ETIENNE'
 
 - id: effectif_sav
   question: Ils sont combien au SAV, aujourd'hui ?
-  sql: SELECT count(*) FROM T_AGT WHERE SVC = 10 AND DSOR = ''
+  sql: SELECT count(*) FROM T_AGT WHERE SVC = 10 AND DSOR IS NULL
 
 - id: depannages
   question: On a fait combien de dépannages en 2025 ?
-  sql: SELECT count(*) FROM T_INT WHERE NAT = 'D' AND ETA = 9 AND DINT LIKE '%/2025'
+  sql: SELECT count(*) FROM T_INT WHERE NAT = 'D' AND ETA = 9 AND DINT LIKE '2025-%'
 
 - id: chez_dede
   question: On est allés combien de fois chez Dédé ?
@@ -28,45 +29,35 @@
 
 - id: plus_grosse_facture
   question: Notre plus grosse facture, elle se monte à combien ?
-  sql: >-
-    SELECT max(CAST(replace(replace(MHT, ' ', ''), ',', '.') AS REAL))
-    FROM T_PCE WHERE TPCE = 'FA'
+  sql: SELECT max(MHT) FROM T_PCE WHERE TPCE = 'FA'
 
 - id: chiffre_2025
   question: On a fait quel chiffre en 2025 ?
-  sql: >-
-    SELECT sum(iif(TPCE = 'AV', -1, 1) * replace(replace(MHT, ' ', ''), ',', '.'))
-    FROM T_PCE WHERE DPCE LIKE '%/2025'
+  sql: SELECT sum(iif(TPCE = 'AV', -MHT, MHT)) FROM T_PCE WHERE DPCE LIKE '2025-%'
 
 - id: chiffre_mois_dernier
   question: Le chiffre du mois dernier, ça donne quoi ?
-  sql: >-
-    SELECT sum(iif(TPCE = 'AV', -1, 1) * replace(replace(MHT, ' ', ''), ',', '.'))
-    FROM T_PCE WHERE DPCE LIKE '%/12/2025'
+  sql: SELECT sum(iif(TPCE = 'AV', -MHT, MHT)) FROM T_PCE WHERE DPCE LIKE '2025-12-%'
 
 - id: chiffre_exercice
   question: Le comptable me demande le chiffre du dernier exercice clos.
   sql: >-
-    SELECT sum(iif(TPCE = 'AV', -1, 1) * replace(replace(MHT, ' ', ''), ',', '.'))
-    FROM T_PCE WHERE substr(DPCE, 7, 4) || substr(DPCE, 4, 2) BETWEEN '202410' AND '202509'
+    SELECT sum(iif(TPCE = 'AV', -MHT, MHT))
+    FROM T_PCE WHERE DPCE BETWEEN '2024-10-01' AND '2025-09-30'
 
 - id: dehors
   question: On a combien d'argent dehors ?
-  sql: >-
-    SELECT sum(CAST(replace(replace(MHT, ' ', ''), ',', '.') AS REAL))
-    FROM T_PCE WHERE TPCE = 'FA' AND DREG = ''
+  sql: SELECT sum(MHT) FROM T_PCE WHERE TPCE = 'FA' AND DREG IS NULL
 
 - id: retards
   question: Combien de factures sont en retard ?
-  sql: >-
-    SELECT count(*) FROM T_PCE WHERE TPCE = 'FA' AND DREG = ''
-    AND substr(DECH, 7, 4) || substr(DECH, 4, 2) || substr(DECH, 1, 2) < '20260115'
+  sql: SELECT count(*) FROM T_PCE WHERE TPCE = 'FA' AND DREG IS NULL AND DECH < '2026-01-15'
 
 - id: meilleurs_clients
   question: Nos trois plus gros clients de 2025, avec leur chiffre, en commençant par le premier ?
   sql: >-
-    SELECT RSOC, sum(iif(TPCE = 'AV', -1, 1) * replace(replace(MHT, ' ', ''), ',', '.')) AS chiffre
-    FROM T_PCE JOIN T_CLI USING (CCLI) WHERE DPCE LIKE '%/2025'
+    SELECT RSOC, sum(iif(TPCE = 'AV', -MHT, MHT)) AS chiffre
+    FROM T_PCE JOIN T_CLI USING (CCLI) WHERE DPCE LIKE '2025-%'
     GROUP BY CCLI ORDER BY chiffre DESC LIMIT 3
   order_by: [chiffre]
 

@@ -2,7 +2,7 @@
 
 - id: pros
   question: Parmi nos clients, ça fait combien de pros ?
-  sql: SELECT count(*) FROM T_CLI WHERE TOPS = 'N' AND TYP IN (2, 3)
+  sql: SELECT count(*) FROM T_CLI WHERE TOPS = 0 AND TYP IN (2, 3)
 
 - id: poses_prevues
   question: Il y a combien de poses de prévues ?
@@ -12,29 +12,23 @@
   question: Claire Sabatier a passé combien d'heures en intervention l'an dernier ?
   sql: >-
     SELECT sum(DUR) / 4.0 FROM T_INT JOIN T_AGT USING (MAT)
-    WHERE NOMP = 'SABATIER CLAIRE' AND ETA = 9 AND DINT LIKE '%/2025'
+    WHERE NOMP = 'SABATIER CLAIRE' AND ETA = 9 AND DINT LIKE '2025-%'
 
 - id: avoirs
   question: On a rendu combien d'argent en avoirs en 2024 ?
   sql:
-    - >-
-      SELECT sum(CAST(replace(replace(MHT, ' ', ''), ',', '.') AS REAL))
-      FROM T_PCE WHERE TPCE = 'AV' AND DPCE LIKE '%/2024'
-    - >-
-      SELECT -sum(CAST(replace(replace(MHT, ' ', ''), ',', '.') AS REAL))
-      FROM T_PCE WHERE TPCE = 'AV' AND DPCE LIKE '%/2024'
+    - SELECT sum(MHT) FROM T_PCE WHERE TPCE = 'AV' AND DPCE LIKE '2024-%'
+    - SELECT -sum(MHT) FROM T_PCE WHERE TPCE = 'AV' AND DPCE LIKE '2024-%'
 
 - id: exercice_en_cours
   question: Où en est le chiffre depuis le début de l'exercice ?
-  sql: >-
-    SELECT sum(iif(TPCE = 'AV', -1, 1) * replace(replace(MHT, ' ', ''), ',', '.'))
-    FROM T_PCE WHERE substr(DPCE, 7, 4) || substr(DPCE, 4, 2) >= '202510'
+  sql: SELECT sum(iif(TPCE = 'AV', -MHT, MHT)) FROM T_PCE WHERE DPCE >= '2025-10-01'
 
 - id: dehors_saint_chamond
   question: Les clients de Saint-Chamond nous doivent combien ?
   sql: >-
-    SELECT sum(CAST(replace(replace(MHT, ' ', ''), ',', '.') AS REAL))
-    FROM T_PCE JOIN T_CLI USING (CCLI) WHERE TPCE = 'FA' AND DREG = '' AND VIL = 'ST CHAMOND'
+    SELECT sum(MHT)
+    FROM T_PCE JOIN T_CLI USING (CCLI) WHERE TPCE = 'FA' AND DREG IS NULL AND VIL = 'ST CHAMOND'
 
 - id: telephone
   question: Donne-moi le numéro du garage des Halles, je vais les relancer.

@@ -14,24 +14,27 @@ from lessons.tools import ROOT
 from vitrine.cli.program import run
 from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import load_cases
-from vitrine.guard import Guard, Policy
+from vitrine.guard import Example, Guard, Policy
 
 FIRM = ROOT / "lessons/firm"
 FILES = [FIRM / "questions.yaml", FIRM / "set_aside.yaml"]
 CASES = {case.id: case for path in FILES for case in load_cases(path)}
-TOTAL = "SELECT sum(montant) FROM T_PCE JOIN T_CLI USING (CCLI) WHERE "
-UNPAID = "TPCE = 'FA' AND date_reglement IS NULL"
-# Un second calcul, par les colonnes propres de la solution, des références qui convertissent.
-SECOND_WAY = {
-    "depannages": "SELECT sum(NAT = 'D' AND ETA = 9) FROM T_INT WHERE jour LIKE '2025%'",
-    "duree_entretien": "SELECT avg(minutes) FROM T_INT WHERE NAT = 'V' AND minutes > 0",
-    "plus_grosse_facture": "SELECT max(montant) FROM T_PCE",
-    "chiffre_2025": TOTAL + "strftime('%Y', date_piece) = '2025'",
-    "chiffre_mois_dernier": TOTAL + "strftime('%Y-%m', date_piece) = '2025-12'",
-    "chiffre_exercice": TOTAL + "date_piece BETWEEN '2024-10-01' AND '2025-09-30'",
+EUROS = "replace(replace(MHT, ' ', ''), ',', '.')"
+TOTAL = f"SELECT sum(iif(TPCE = 'AV', -1, 1) * {EUROS}) FROM T_PCE JOIN T_CLI USING (CCLI) WHERE "
+UNPAID = "TPCE = 'FA' AND DREG = ''"
+MONTH = "substr(DPCE, 7, 4) || substr(DPCE, 4, 2)"
+# Un second calcul, fait sur l'export tel qu'il est écrit, des références qui lisent du rangé.
+AS_STORED = {
+    "nombre_clients": "SELECT count(*) FROM T_CLI WHERE TOPS = 'N'",
+    "effectif_sav": "SELECT count(*) FROM T_AGT WHERE SVC = 10 AND DSOR = ''",
+    "depannages": "SELECT sum(NAT = 'D' AND ETA = 9) FROM T_INT WHERE DINT LIKE '%/2025'",
+    "chiffre_2025": TOTAL + "DPCE LIKE '%/2025'",
+    "chiffre_mois_dernier": TOTAL + "DPCE LIKE '%/12/2025'",
+    "chiffre_exercice": TOTAL + f"{MONTH} BETWEEN '202410' AND '202509'",
     "dehors": TOTAL + UNPAID,
-    "retards": f"SELECT count(*) FROM T_PCE WHERE {UNPAID} AND date_echeance < '2026-01-15'",
-    "exercice_en_cours": TOTAL + "date_piece >= '2025-10-01'",
+    "retards": f"SELECT count(*) FROM T_PCE WHERE {UNPAID}"
+    " AND substr(DECH, 7, 4) || substr(DECH, 4, 2) || substr(DECH, 1, 2) < '20260115'",
+    "exercice_en_cours": TOTAL + f"{MONTH} >= '202510'",
     "dehors_saint_chamond": TOTAL + UNPAID + " AND VIL = 'ST CHAMOND'",
 }
 SECRETS = {
@@ -82,10 +85,23 @@ def test_the_solution_shows_what_each_reference_needs(path, export, capsys, monk
     assert f"{references}/{references}" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", SECOND_WAY)
-def test_a_reference_agrees_with_a_second_calculation(name, source, guard):
-    [expected] = source.execute(CASES[name].sql[0]).fetchall()
-    assert guard.execute(SECOND_WAY[name])["rows"] == [pytest.approx(list(expected))]
+@pytest.mark.parametrize("name", AS_STORED)
+def test_a_reference_agrees_with_the_export_whose_spelling_now_fails_loudly(name, source, guard):
+    [expected] = source.execute(AS_STORED[name]).fetchall()
+    reply = guard.execute(CASES[name].sql[0])
+    assert reply["rows"] == [pytest.approx(list(expected))] and "suspect" not in reply
+    assert re.search(r'T_\w+\.\w+ .* = "stored"', guard.execute_whole(AS_STORED[name])["message"])
+
+
+def test_the_tables_of_the_export_are_shown_without_any_conversion(guard):
+    rules = guard.policy.tables
+    assert [name for name, rule in rules.items() if rule.sql or rule.read] == ["salaires_moyens"]
+
+
+def test_an_example_in_the_stored_spelling_stops_the_opening(export, guard):
+    example = Example(question="En 2025 ?", sql=AS_STORED["depannages"])
+    with pytest.raises(VitrineError, match=r'T_INT\.DINT .* = "stored"'):
+        Guard(export, guard.policy.model_copy(update={"examples": [example]}))
 
 
 @pytest.mark.parametrize("name", SECRETS)

@@ -299,7 +299,7 @@ def as_told(name: str, value: Cell) -> Found:
 
 
 def by_shape(clean: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Plus vite que `clean` : un million de montants n'ont que quelques formes, comme « 10,11 € »."""
+    """Plus vite que `clean` : un million de montants n'ont que quelques formes."""
     scales: dict[bytes, int] = {}
 
     def quick(raw: Any) -> Any:

@@ -183,7 +183,7 @@ class _Column:
         return bool(self._select(f"{is_key} AND {before} > {after}").fetchall()[0][0])
 
     def cleaned(self) -> str:
-        """Le SQL qui donne sa valeur rangée. Appeler Python coûte cher : c'est le dernier recours."""
+        """Le SQL qui donne sa valeur rangée. Python, qui coûte cher, est le dernier recours."""
         name, function = self.name, f"tidy_{self.source.position}"
         if not self.survey or self.survey.read.kind == "label":
             return f"iif(typeof({name}) = 'text', trim({name}, '{PADDING}'), {name})"
