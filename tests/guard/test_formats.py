@@ -8,11 +8,11 @@ from vitrine.guard import Guard
 
 EXPORT = """
 CREATE TABLE t (jour TEXT, created_at DATETIME, montant TEXT, actif BOOLEAN, payee BOOLEAN,
-    ville TEXT, date_fin TEXT, poids TEXT, motif TEXT);
+    ville TEXT, date_fin TEXT, poids TEXT, motif TEXT, heure TEXT);
 INSERT INTO t VALUES
-    ('31/03/2025', 1743418800, '1.234,50', 't', -1, 'Lyon ', '03/04/2025', '12', 'panne'),
-    ('01/12/2024', 1733050000, '20,25', 'f', 0, 'Nice', '05/06/2025', 'N/A', ''),
-    ('', 1733060000, '', 't', -1, 'Nice', '01/02/2025', '7,5', 'panne');
+    ('31/03/2025', 1743418800, '1.234,50', 't', -1, 'Lyon ', '03/04/2025', '12', 'panne', '9h30'),
+    ('01/12/2024', 1733050000, '20,25', 'f', 0, 'Nice', '05/06/2025', 'N/A', '', '14h05'),
+    ('', 1733060000, '', 't', -1, 'Nice', '01/02/2025', '7,5', 'panne', '8h00');
 CREATE VIEW v AS SELECT jour AS quand, date_fin AS fin FROM t;
 """
 POLICY = '[tables.t]\ncolumns = "*"\n[tables.v]\ncolumns = "*"\n'
@@ -51,6 +51,7 @@ OUTDATED = {
         "SELECT CASE actif WHEN 't' THEN 1 END FROM t",
     ],
     "payee": ["SELECT 1 FROM t WHERE payee = -1", "SELECT -sum(payee) FROM t"],
+    "heure": ["SELECT 1 FROM t WHERE heure = '9h30'", "SELECT 1 FROM t WHERE heure < '09:30:00'"],
     "ville": ["SELECT 1 FROM t WHERE ville = 'Lyon '"],
 }
 UNCHANGED = [
@@ -63,6 +64,7 @@ UNCHANGED = [
     "SELECT sum(actif), avg(payee = 1) FROM t WHERE actif = TRUE AND montant > 20.5",
     "SELECT date_fin, count(poids) FROM t WHERE poids <> 'N/A' AND date_fin NOT NULL GROUP BY 1",
     "SELECT * FROM v",
+    "SELECT 1 FROM t WHERE heure >= '09:30'",
 ]
 DOUBTFUL = [
     "SELECT date_fin FROM t ORDER BY 1",

@@ -20,7 +20,7 @@ _SHOWING = (exp.Select, exp.Alias, exp.Count, exp.Distinct, exp.Group, exp.Group
 _FORMS = {
     "date": "des dates AAAA-MM-JJ",
     "datetime": "des dates AAAA-MM-JJ HH:MM:SS",
-    "time": "des heures HH:MM:SS",
+    "time": "des heures HH:MM, avec leurs secondes si elles en ont",
     "number": "des nombres",
     "boolean": "0 ou 1",
     "label": "des textes sans espaces autour",
@@ -44,7 +44,7 @@ def old_spellings(query: Query) -> Iterator[str]:
     """Du SQL écrit pour la source, qui aurait un autre sens sur une colonne remise au propre."""
     for column, place, mark in _marked(query):
         value = user_of(column, _THROUGH)
-        if mark.tidied and value.parent and _is_outdated(query, value, mark):
+        if mark.tidied and value.parent and _is_outdated(query, value, place, mark):
             form = _FORMS[mark.kind] + ("" if mark.kind == "label" else ", ou NULL")
             yield (
                 f"{place} a été remise au propre et contient {form}. Récrivez pour ce format : "
@@ -53,7 +53,7 @@ def old_spellings(query: Query) -> Iterator[str]:
             )
 
 
-def _is_outdated(query: Query, value: exp.Expr, mark: Mark) -> bool:
+def _is_outdated(query: Query, value: exp.Expr, place: Place, mark: Mark) -> bool:
     use, others = value.parent, _compared_with(value)
     texts = [text for other in others if (text := query.text(other.unnest())) is not None]
     if mark.kind == "label":
@@ -72,8 +72,9 @@ def _is_outdated(query: Query, value: exp.Expr, mark: Mark) -> bool:
     if mark.kind == "number":
         return _reads_as_text(query, value, mark) or not all(map(_is_number, texts))
     if mark.kind == "time":
-        form = r"\d\d:\d\d:\d\d" if isinstance(use, exp.EQ | exp.In) else r"[\d%_]{1,2}(:.*|%)?"
-        return not all(re.fullmatch(form, text) for text in texts)
+        sizes = {len(time) for time in query.catalog.values(place, SAMPLE_ROWS)}
+        is_longer = any(sizes == {5} and len(text) == 8 for text in texts)
+        return is_longer or not all(re.fullmatch(r"[\d%_]{1,2}(:.*|%)?", text) for text in texts)
     if any(map(_is_numeric, others)):
         return True
     return _misreads_date(query, value) or not all(_fits(text, use, mark.kind) for text in texts)
