@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests import loopback as wire
+from tests.guard.support import run_script
 from vitrine.evaluation.results import Results
 
 CASES = """
@@ -45,14 +46,13 @@ def test_each_flaw_is_one_finding(vitrine):
     expected = [
         "« cassee » : sa référence échoue",
         "« vide » : sa référence ne rend rien",
-        "« horloge » : sa référence lit l'horloge",
         "« egalite » : sa référence coupe des ex æquo",
         "« enfouie » : sa référence coupe des ex æquo",
         "« repete » : l'exemple",
         "« Le faux » échoue",
         "« #101 ? » comme un commentaire",
         "« lignes »",
-        "9 constats",
+        "8 constats",
         "« valeur » : le modèle ne voit pas la valeur 'Le Goff'",
         "toutes les tables et valeurs : 7/8",
     ]
@@ -60,8 +60,42 @@ def test_each_flaw_is_one_finding(vitrine):
 
 
 def test_the_shop_has_nothing_to_report(vitrine):
-    code, text = outcome(vitrine, "check", "--suites", "all,manager,manager_test")
+    code, text = outcome(vitrine, "check", "--suites", "all,manager,manager_test,manager_new")
     assert (code, "rien à signaler" in text) == (0, True), text
+
+
+def test_a_user_s_rows_are_counted_table_by_table(vitrine):
+    code, text = outcome(vitrine, "check", "--policy", "customer", "--state", "client_id=7")
+    lines = [line.split() for line in text.splitlines()]
+    assert code == 0 and ["clients", "1", "181"] in lines and ["produits", "42", "42"] in lines
+
+
+def test_tidied_and_doubtful_columns_and_small_groups_are_named(vitrine):
+    run_script(
+        "a.db",
+        """CREATE TABLE t (service, debut, fin, paie); INSERT INTO t VALUES
+        ('a', '31/03/2025', '03/04/2025', 3), ('b', '01/04/2025', '05/04/2025', 4)""",
+    )
+    Path("p.toml").write_text(
+        '''tables.t.columns = ["debut", "fin"]
+        tables.moyennes.sql = "SELECT service, avg(paie) AS paie FROM t GROUP BY service"'''
+    )
+    code, text = outcome(vitrine, "check", "--db", "a.db", "--policy", "p.toml")
+    expected = [
+        "t.debut : rangée",
+        'read = { fin = "%d/%m/%Y" }',
+        "moins de 5 lignes",
+        "2 constats",
+    ]
+    assert (code, [line for line in expected if line not in text]) == (1, []), text
+
+
+def test_a_value_that_the_model_cannot_see_is_not_nothing(vitrine):
+    Path("c.yaml").write_text(
+        "- {id: a, question: Et le Gaulois, sql: SELECT id FROM clients WHERE nom = 'Le Goff'}"
+    )
+    code, text = outcome(vitrine, "check", "--questions", "c.yaml")
+    assert code == 0 and "1 cas où le modèle doit deviner" in text and "rien à" not in text
 
 
 def test_eval_warns_before_its_first_call(vitrine, provider, capsys):
@@ -70,7 +104,7 @@ def test_eval_warns_before_its_first_call(vitrine, provider, capsys):
     Path("c.yaml").write_text(CASES, "utf-8")
     vitrine("eval", "--questions", "c.yaml", "--only", "vide|horloge|egalite", "--out", ".")
     kept = " ".join(Results.load("results.json").warnings)
-    for warning in "ne rend rien", "lit l'horloge", "coupe des ex æquo", "comme un commentaire":
+    for warning in "ne rend rien", "coupe des ex æquo", "comme un commentaire":
         assert warning in told[0] and warning in kept
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from packaging.requirements import Requirement
 
 from vitrine.cli import options
 from vitrine.cli.evaluate import case_files
@@ -18,9 +17,11 @@ from vitrine.cli.french import Command
 from vitrine.cli.options import say, say_json, show_reply, warn
 from vitrine.defaults import choose_data, choose_model, is_free
 from vitrine.errors import VitrineError, install_advice, missing_module
+from vitrine.exchange import without_noise
 from vitrine.guard import Guard, Policy
 from vitrine.guard.pool import memory_limit_works
 from vitrine.models.errors import Unreached
+from vitrine.reports.terminal import rows_table
 from vitrine.settings import default_model, gemini_key, load_env
 from vitrine.storage import write_atomic
 from vitrine.text import plural, shorten
@@ -37,7 +38,7 @@ def sql(
 ) -> None:
     """Passe une requête au garde-fou, sans modèle."""
     with Guard(*choose_data(db, policy), notify=warn) as guard:
-        reply = guard.execute(query, state)
+        reply = without_noise(guard.execute(query, state))
     if as_json:
         say_json(reply)
     else:
@@ -47,9 +48,7 @@ def sql(
 @click.command(cls=Command)
 @click.argument("db", metavar="BASE")
 @click.option("--out", default="policy.toml", metavar="FICHIER", help="Sinon, policy.toml.")
-@click.option(
-    "--users", metavar="TABLE", help="Celle des utilisateurs : chacun voit ses lignes."
-)
+@click.option("--users", metavar="TABLE", help="Celle des utilisateurs : chacun voit ses lignes.")
 def init(db: str, out: str, users: str | None) -> None:
     """Prépare une politique pour votre base."""
     from vitrine.guard.draft import make_draft
@@ -104,36 +103,59 @@ def check(
             for file in dict.fromkeys([None, *(case.policy for case in cases)])
         }
         for guard in opened.values():
-            findings += guard.warnings + review_examples(guard, state)
+            findings += guard.warnings + guard.small_groups(state) + review_examples(guard, state)
+            findings += _show_tidied(guard, state)
+        _show_rows(opened[None], state)
         findings += review_cases(cases, [opened[case.policy] for case in cases])
         needs = {
             case.id: unseen_needs(case, opened[case.policy])
             for case in cases
-            if case.sql and opened[case.policy].execute(case.sql[0], case.state)["status"] == "ok"
+            if case.sql and not case.history  # le reste de la conversation peut nommer la valeur
+            if opened[case.policy].execute(case.sql[0], case.state)["status"] == "ok"
         }
 
     for finding in findings:
         say(finding, "yellow")
-    _show_needs(needs)
-    scope = "La politique" + (f" et {plural(len(cases), 'cas', 'cas')}" if cases else "")
-    say(f"{scope} : {plural(len(findings), 'constat') if findings else 'rien à signaler'}.", "bold")
+    unserved = {case: lacking for case, lacking in needs.items() if lacking}
+    for case, lacking in unserved.items():
+        say(f"Cas « {case} » : le modèle ne voit pas {', '.join(lacking)}.")
+    if needs:
+        served = f"{len(needs) - len(unserved)}/{len(needs)}"
+        say(f"Références dont le modèle voit toutes les tables et valeurs : {served}.")
+    counts = [plural(len(findings), "constat")] * bool(findings)
+    counts += [f"{len(unserved)} cas où le modèle doit deviner"] * bool(unserved)
+    scope = "La politique" + (f" et {len(cases)} cas" if cases else "")
+    say(f"{scope} : {', et '.join(counts) or 'rien à signaler'}.", "bold")
     return 1 if findings else 0
 
 
 def _open(db: Path, policy: Policy) -> Guard:
     """Un exemple faux empêche d'ouvrir une politique : ici, ce n'est qu'un constat de plus."""
-    guard = Guard(db, policy.model_copy(update={"examples": []}))
+    guard = Guard(db, policy.model_copy(update={"examples": []}), notify=lambda warning: None)
     guard.policy = policy
     return guard
 
 
-def _show_needs(needs: dict[str, list[str]]) -> None:
-    for case, lacking in needs.items():
-        if lacking:
-            say(f"Cas « {case} » : le modèle ne voit pas {', '.join(lacking)}.")
-    if needs:
-        served = sum(not lacking for lacking in needs.values())
-        say(f"Références dont le modèle voit toutes les tables et valeurs : {served}/{len(needs)}.")
+def _show_tidied(guard: Guard, state: dict[str, Any]) -> list[str]:
+    """Montre les colonnes rangées, et rend celles qui attendent une ligne `read`."""
+    doubts = []
+    for table in guard.describe(dict.fromkeys(guard.policy.parameters, "") | state):
+        for column in table.columns:
+            if mark := column.mark:
+                line = f"{table.name}.{column.name} : {mark.explain(column.name)}."
+                if mark.tidied:
+                    say(line, "dim")
+                else:
+                    doubts.append(line)
+    return doubts
+
+
+def _show_rows(guard: Guard, state: dict[str, Any]) -> None:
+    if missing := guard.policy.parameters - state.keys():
+        say(f"Pour voir les lignes d'un utilisateur, ajoutez --state {min(missing)}=…")
+    elif state:
+        rows = [[table, *counts] for table, counts in guard.row_counts(state).items()]
+        options.console().print(rows_table(["table", "lignes vues", "sur"], rows))
 
 
 @click.command(cls=Command)
@@ -178,6 +200,8 @@ def _sqlite() -> str:
 
 
 def _packages() -> str:
+    from packaging.requirements import Requirement
+
     found = []
     for needed in map(Requirement, metadata.requires("vitrine") or []):
         if not needed.marker:  # sinon, elle est facultative

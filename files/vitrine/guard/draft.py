@@ -390,7 +390,7 @@ def _write(block: Block, table: Table | None) -> str:
         lines += [f"read.{_key(column)} = {_string(how)}" for column, how in reads.items()]
         for column in table.columns:
             if column.mark and not column.mark.tidied:
-                lines.append(f"# À décider, {_escaped(column.mark.doubt)} :")
+                lines.append(f"# À décider, {_escaped(column.mark.why)} :")
                 lines += [f"# read.{_key(column.name)} = {_string(r)}" for r in column.mark.reads]
     if block.closed or not table:
         lines = [f"À décider : {_escaped(block.closed)}.", *(lines if block.columns else lines[:1])]
@@ -411,7 +411,7 @@ def _undecided(block: Block, table: Table | None) -> Iterator[str]:
         yield f"{block.name} : {', '.join(hidden)}"
     for column in table.columns:
         if column.mark and not column.mark.tidied:
-            yield f"{block.name}.{column.name}, son format : {column.mark.doubt}"
+            yield f"{block.name}.{column.name}, son format : {column.mark.why}"
 
 
 def _sent_values(table: Table) -> Iterator[str]:
