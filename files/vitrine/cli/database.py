@@ -88,8 +88,7 @@ def check(
     suites: str | None,
 ) -> int:
     """Relit une politique et des cas, sans modèle."""
-    from vitrine.evaluation.bench import review_cases, review_examples, unseen_needs
-    from vitrine.evaluation.cases import choose_cases
+    from vitrine.evaluation.cases import choose_cases, review_cases, review_examples, unseen_needs
 
     path, default = choose_data(db, policy)
     names = options.split(suites)
