@@ -17,6 +17,15 @@ settings.load_profile("vitrine")
 _numbers = count()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    """Toute la suite se joue en parallèle ; un seul fichier, ou un exercice, n'y gagnerait rien."""
+    option = config.option
+    whole = not (option.file_or_dir or option.keyword or hasattr(config, "workerinput"))
+    if whole and getattr(option, "numprocesses", 0) is None:
+        option.numprocesses, option.dist = min(os.cpu_count() or 1, 4), "worksteal"
+
+
 def pytest_collection_finish():
     gc.freeze()
 

@@ -9,8 +9,6 @@ on:
 permissions:
   contents: read
 
-concurrency: live
-
 jobs:
   evaluate:
     # Jamais pour un fork : son code ne doit pas approcher la clé.
@@ -19,11 +17,13 @@ jobs:
         github.event_name == 'workflow_dispatch' || (
           github.event.label.name == 'live-eval' &&
           github.event.pull_request.head.repo.full_name == github.repository))
+    # Ici plutôt qu'en tête du fichier : une autre étiquette annulerait l'évaluation en attente.
+    concurrency: live
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python -m pip install -r requirements.txt
@@ -33,7 +33,7 @@ jobs:
       - if: always() && hashFiles('report/summary.md') != ''
         run: cat report/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: report
           path: report

@@ -1,26 +1,32 @@
-"""Ce qu'une version publiée offrait marche encore : ses imports, leurs arguments, ses fichiers."""
+"""Ce qu'une version publiée offrait marche encore : ses fichiers, et le Python du manuel."""
 
 import json
+import runpy
+import shutil
 import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
 
+from vitrine.defaults import shop
+from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import load_cases
 from vitrine.evaluation.history import History
 from vitrine.evaluation.rates import Thresholds
 from vitrine.evaluation.results import Results
 from vitrine.fairness.report import fairness_page
 from vitrine.fairness.results import FairnessReport
-from vitrine.guard import Policy
+from vitrine.guard import Guard, Policy
 from vitrine.reports import write_reports
 
-RELEASE = Path(__file__).parent / "8820443"
+HERE = Path(__file__).parent
+RELEASES = [HERE / "8820443", HERE / "eb0f351"]
 STORED = {
     "analyst.toml": Policy,
     "chinook.toml": Policy,
     "customer.toml": Policy,
+    "firm.toml": Policy,
     "history.json": History,
     "results.json": Results,
     "fairness.json": FairnessReport,
@@ -28,9 +34,9 @@ STORED = {
 }
 
 
-def read(name):
+def read(path):
     parse = {"toml": tomllib.loads, "json": json.loads, "yaml": yaml.safe_load}
-    return parse[name.split(".")[1]]((RELEASE / name).read_text("utf-8"))
+    return parse[path.suffix[1:]](path.read_text("utf-8"))
 
 
 def lost(stored, loaded, place=""):
@@ -42,18 +48,34 @@ def lost(stored, loaded, place=""):
     return [] if loaded in (stored, [stored]) else [place]
 
 
-@pytest.mark.parametrize("name", STORED)
-def test_stored_files_open_whole(name):
-    loaded = STORED[name].load(RELEASE / name)
-    assert lost(read(name), loaded.model_dump(mode="json")) == []
+FILES = [release / name for release in RELEASES for name in STORED if (release / name).exists()]
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
-def test_stored_results_still_make_reports(tmp_path):
-    write_reports(Results.load(RELEASE / "results.json"), tmp_path)
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_stored_files_open_whole(path):
+    assert lost(read(path), STORED[path.name].load(path).model_dump(mode="json")) == []
+
+
+@each_release
+def test_stored_results_still_make_reports(release, tmp_path):
+    write_reports(Results.load(release / "results.json"), tmp_path)
     assert "nombre_clients" in (tmp_path / "report.html").read_text("utf-8")
-    assert "<html" in fairness_page(FairnessReport.load(RELEASE / "fairness.json"))
+    assert "<html" in fairness_page(FairnessReport.load(release / "fairness.json"))
 
 
-def test_unchanged_cases_keep_their_fingerprints():
-    cases = load_cases(RELEASE / "questions_reference.json", RELEASE / "cases.yaml")
-    assert {case.id: case.fingerprint() for case in cases} == read("fingerprints.json")
+@each_release
+def test_unchanged_cases_keep_their_fingerprints(release):
+    cases = load_cases(release / "questions_reference.json", release / "cases.yaml")
+    assert {case.id: case.fingerprint() for case in cases} == read(release / "fingerprints.json")
+
+
+@each_release
+def test_the_customer_policy_stops_only_to_name_the_lines_to_add(release):
+    with pytest.raises(VitrineError, match='(?s)tables.produits.*where = "TRUE"'):
+        Guard(shop(), Policy.load(release / "customer.toml"))
+
+
+def test_the_python_of_the_manual_runs():
+    shutil.copytree(RELEASES[-1], ".", dirs_exist_ok=True)
+    assert runpy.run_path(str(HERE / "program.py"))["answer"].withheld is None
