@@ -146,7 +146,7 @@ def test_a_withheld_answer_exits_1_and_shows_clean_rows_without_its_figure(vitri
 
 
 def test_an_answer_put_right_exits_0_and_prints_no_noise(vitrine, provider):
-    look = call("executer_sql", requete="SELECT 20848.61999999992")
+    look = call("executer_sql", requete="SELECT 20848.62 - 8e-11")
     provider.replies = [text("412 €"), look, text("20 848,62 €")]
     result = vitrine("ask", "Le total ?")
     assert (result.code, len(provider.requests)) == (0, 3) and "20 848,62 €" in result.out
