@@ -11,6 +11,7 @@ from vitrine.advice import policy_faults
 from vitrine.evaluation.cases import load_cases
 from vitrine.examples import boutique
 from vitrine.guard import Limits, Policy
+from vitrine.guard.source import read_columns
 from vitrine.guard.worker import Session
 
 CLUB = """
@@ -302,7 +303,8 @@ def test_mistyped_name_is_not_taken_for_a_text(ask, test):
 def test_policy_sql_gets_the_same_checks(where, faulty):
     with closing(sqlite3.connect(":memory:")) as source:
         source.executescript(CLUB)
-        assert bool(policy_faults(source, f"SELECT 1 FROM factures WHERE {where}")) is faulty
+        sql = f"SELECT 1 FROM factures WHERE {where}"
+        assert bool(policy_faults(source, sql, read_columns(source))) is faulty
 
 
 def test_no_reference_or_example_of_the_shop_is_suspect(tmp_path):

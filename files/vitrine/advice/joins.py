@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
-from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -32,6 +31,8 @@ FIRST_ROWS = 20_000
 MAX_PLACES = 5
 # Le chemin d'une table : son rang dans FROM, puis dans le FROM de cette sous-requête, etc.
 Path = tuple[int, ...]
+Link = tuple[str, list[tuple[str, str]]]  # la table où mène une clé, et ses couples de colonnes
+Links = dict[str, list[Link]]
 
 
 def repeated_rows(query: Query) -> Iterator[Advice]:
@@ -297,16 +298,6 @@ def _identity(query: Query, select: exp.Select, path: Path) -> list[str]:
     return [f"{quote(source.alias_or_name)}.{quote(name, '`')}" for name in names]
 
 
-class Link(NamedTuple):
-    """Une clé étrangère, lue dans un sens ou dans l'autre."""
-
-    table: str  # celle où elle mène
-    pairs: list[tuple[str, str]]  # la colonne de départ et celle d'arrivée
-
-
-Links = dict[str, list[Link]]
-
-
 def locate(query: Query, prefix: str, column: str) -> Hint:
     """Où est `prefix.column`, si une table en vitrine porte cette colonne."""
     owners = {t: name for t in query.schema if (name := find_name(column, query.schema[t]))}
@@ -356,8 +347,8 @@ def _joins_to(catalog: Catalog, owners: dict[str, str], aliases: dict[str, str])
             if target := find_name(parent, catalog.schema):
                 pairs = list(zip(columns, references, strict=False))
                 # Vers le parent d'abord : ce sens-là ne multiplie pas les lignes.
-                links[table].insert(0, Link(target, pairs))
-                links[target].append(Link(table, [(b, a) for a, b in pairs]))
+                links[table].insert(0, (target, pairs))
+                links[target].append((table, [(b, a) for a, b in pairs]))
     if _routes(aliases, links).keys().isdisjoint(owners):
         for table, other in product(aliases, list(owners)[:MAX_PLACES]):
             with suppress(sqlite3.Error):  # une vue trop lente, par exemple
@@ -374,12 +365,12 @@ def _routes(aliases: dict[str, str], links: Links) -> dict[str, list[str]]:
     routes: dict[str, list[str]] = {table: [] for table in aliases}
     queue = list(aliases)
     for table in queue:  # un parcours en largeur : la liste s'allonge en chemin
-        for link in links[table]:
-            if link.table not in routes:
-                near, far = written(aliases.get(table, table)), written(link.table)
-                on = [f"{far}.{written(b)} = {near}.{written(a)}" for a, b in link.pairs]
-                routes[link.table] = [*routes[table], f"JOIN {far} ON {' AND '.join(on)}"]
-                queue.append(link.table)
+        for other, pairs in links[table]:
+            if other not in routes:
+                near, far = written(aliases.get(table, table)), written(other)
+                on = [f"{far}.{written(b)} = {near}.{written(a)}" for a, b in pairs]
+                routes[other] = [*routes[table], f"JOIN {far} ON {' AND '.join(on)}"]
+                queue.append(other)
     return routes
 
 
@@ -389,7 +380,7 @@ def _guessed_links(catalog: Catalog, table: str, other: str) -> Iterator[Link]:
     for name in [name for name in ours if name and name in theirs]:
         sides = _sample(catalog, table, ours[name]), _sample(catalog, other, theirs[name])
         if any(len(set(side)) == len(side) for side in sides) and set(sides[0]) & set(sides[1]):
-            yield Link(other, [(ours[name], theirs[name])])
+            yield other, [(ours[name], theirs[name])]
 
 
 def _full_name(table: str, column: str) -> frozenset[str]:

@@ -214,7 +214,7 @@ class Query:
 
     def _take_ctes(self, node: exp.Query, outer: dict[str, exp.Expr]) -> dict[str, exp.Expr]:
         """Retire du WITH les CTE que l'on peut recopier là où elles servent."""
-        ctes = {name: body for name, body in outer.items() if not _declares(node, name)}
+        ctes = dict(outer)
         for cte in list(node.ctes):
             self._unfold(cte.this, ctes)
             cited = {fold(table.name) for table in cte.find_all(exp.Table)}
@@ -330,10 +330,6 @@ def _holds(outer: exp.Expr, node: exp.Expr | None) -> bool:
     while node and node is not outer:
         node = node.parent
     return node is outer
-
-
-def _declares(node: exp.Query, name: str) -> bool:
-    return any(fold(cte.alias) == name for cte in node.ctes)
 
 
 def find_name(name: str, names: Sequence[str] | Mapping[str, object]) -> str | None:

@@ -9,6 +9,7 @@ from vitrine.advice.joins import key_behind
 from vitrine.advice.query import (
     KEEPERS,
     Advice,
+    Place,
     Query,
     function_name,
     own,
@@ -18,13 +19,20 @@ from vitrine.advice.query import (
     user_of,
 )
 from vitrine.guard.sqltext import DATE_FUNCTIONS, name_words, quote, written
+from vitrine.guard.tidy import Mark
 from vitrine.matching import is_quotable, literal
 from vitrine.text import plural, shorten
 
 SAMPLE_ROWS = 200
 ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?")
 _BUCKETS = re.compile(r"\b(tranche|classe|palier|bucket|bin|decennie|decade|dep(ar)?t)")
-_DATES = (*KEEPERS, exp.Min, exp.Max)
+SAME_KIND = (*KEEPERS, exp.Min, exp.Max)
+ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Sum, exp.Avg, exp.Round, exp.Abs)
+_ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Ordered, exp.Min, exp.Max)
+_SHOWING = (exp.Select, exp.Alias, exp.Count, exp.Distinct, exp.Group, exp.GroupConcat)
+ISO = re.compile(r"\d{4}(-\d\d(-\d\d( \d\d(:\d\d){0,2}(\.\d+)?)?)?)?")
+_YEAR_LAST = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d{4}\b.*")
+_CUT_SHORT = re.compile(r"\s*-?\d+([\s,]\d+)+(\.\d+)?\D*")  # SQLite lit 1 dans '1 234,50'
 
 
 def counted_conditions(query: Query) -> Iterator[Advice]:
@@ -204,7 +212,7 @@ def _is_longer(query: Query, value: exp.Expr, size: int) -> bool:
     return function_name(value) == "datetime" or any(
         _are_dates(query.catalog.values(place, SAMPLE_ROWS))
         and query.catalog.has(place, f"length({quote(place.column)}) > {size}")
-        for place in filter(None, query.places(value, _DATES))
+        for place in filter(None, query.places(value, SAME_KIND))
     )
 
 
@@ -236,7 +244,7 @@ def miswritten_dates(query: Query) -> Iterator[Advice]:
 
 def _is_date(query: Query, node: exp.Expr) -> bool:
     """Une date, ou le rang du jour dans l'année ou dans le mois, qui repart de 1."""
-    if place := query.place(node, _DATES):
+    if place := query.place(node, SAME_KIND):
         return _are_dates(query.catalog.values(place, SAMPLE_ROWS))
     is_rank = isinstance(node, exp.TimeToStr) and node.text("format") in ("%j", "%d")
     return is_rank or function_name(node) in ("date", "datetime", "current_date")
@@ -258,8 +266,8 @@ def _null_date(query: Query, call: exp.Expr) -> Iterator[Advice]:
     if len(set(columns)) > 1 or varies:
         return
     shown, probe, values = shorten(sql_of(call)), f"SELECT {sql_of(call)}", []
+    place = query.place(columns[0], SAME_KIND) if columns else None
     if columns:
-        place = query.place(columns[0], _DATES)
         values = [v for v in query.catalog.values(place, SAMPLE_ROWS) if v != ""] if place else []
         if not values:
             return
@@ -269,8 +277,8 @@ def _null_date(query: Query, call: exp.Expr) -> Iterator[Advice]:
     # SQLite prend tout nombre pour un jour julien : 2025 tombe 4 700 ans avant notre ère.
     if not all(re.match(r"-4\d+(-|$)", text) for text in results):
         return
-    if values and not _are_dates(values):
-        example = f" ({literal(values[0])})" if is_quotable(columns[0].name, values[0]) else ""
+    if place and not _are_dates(values):
+        example = _example(place, values[0])
         yield Advice(
             f"SQLite ne lit que les dates AAAA-MM-JJ, pas celles de {sql_of(columns[0])}{example}. "
             "Rappelez l'outil en lisant cette colonne avec LIKE ou substr."
@@ -297,3 +305,92 @@ def hidden_rest(query: Query, rows: int) -> Iterator[Advice]:
             "Pour les compter, utilisez COUNT(*).",
             suspect=False,
         )
+
+
+def compared_with(value: exp.Expr) -> list[exp.Expr]:
+    use = value.parent
+    if isinstance(use, exp.Case) and value.arg_key == "this":
+        return [branch.this for branch in use.args["ifs"]]
+    others = use.iter_expressions() if isinstance(use, exp.Predicate) else ()
+    return [other for other in others if other is not value]
+
+
+def marked(query: Query) -> Iterator[tuple[exp.Column, Place, Mark]]:
+    for column in query.find(exp.Column) if query.catalog.marks else []:
+        for place in query.places(column, SAME_KIND):
+            if place in query.catalog.marks:
+                yield column, place, query.catalog.marks[place]
+
+
+def ambiguous_uses(query: Query) -> Iterator[Advice]:
+    """'03/04/2025' s'affiche et se compte, mais ne se trie, ne se compare ni ne se calcule."""
+    for column, place, mark in marked(query):
+        if not mark.tidied and _is_interpreted(query, user_of(column, KEEPERS)):
+            yield Advice(
+                f"Le format de {place} est incertain{_example(place, mark.example)} : on ne peut "
+                "ni la trier, ni la comparer, ni calculer dessus. Rappelez l'outil pour l'afficher "
+                "telle quelle, ou répondez que la politique doit d'abord dire : "
+                + mark.lines(place.column)
+            )
+
+
+def _is_interpreted(query: Query, value: exp.Expr) -> bool:
+    use, others = value.parent, compared_with(value)
+    if isinstance(use, _SHOWING) or others == [exp.Null()]:
+        return False
+    if not others or isinstance(use, _ORDERING):
+        return True
+    # Chercher 'N/A', ou joindre deux colonnes restées telles quelles, ne lit aucune valeur.
+    marks = [query.catalog.marks.get(query.place(other) or ("", "")) for other in others]
+    texts = [query.text(other) for other in others]
+    is_word = all(text is not None and not re.search(r"\d", text) for text in texts)
+    return not is_word and not all(mark and not mark.tidied for mark in marks)
+
+
+def misread_columns(query: Query) -> Iterator[Advice]:
+    """Les colonnes que rien n'a touchées : déjà propres, ou gardées par `read = "stored"`."""
+    for column in query.find(exp.Column):
+        value = user_of(column, KEEPERS)
+        others = compared_with(value)
+        texts = [query.text(other) or "" for other in others]
+        is_clock = {"date", "datetime", "current_date"} & set(map(function_name, others))
+        wants_iso = bool(is_clock) or any(map(ISO_DATE.fullmatch, texts))
+        wants_french = any(map(_YEAR_LAST.fullmatch, texts))
+        computes = isinstance(value.parent, (*ARITHMETIC, *_ORDERING))
+        if not (wants_iso or wants_french or computes) or not (place := query.place(column)):
+            continue
+        stored = [str(value) for value in query.catalog.values(place, SAMPLE_ROWS) if value != ""]
+        if not stored or place in query.catalog.marks:
+            continue
+        if wants_french and all(map(ISO_DATE.fullmatch, stored)):
+            remedy = "avec des dates AAAA-MM-JJ"
+        elif (wants_iso and not any(ISO.fullmatch(text[:10]) for text in stored)) or (
+            computes and all(map(_YEAR_LAST.fullmatch, stored))
+        ):
+            remedy = "en lisant ces dates avec LIKE ou substr"
+        elif computes and any(map(_CUT_SHORT.fullmatch, stored)):
+            remedy = "en lisant ces nombres avec replace et CAST"
+        else:
+            continue
+        yield Advice(
+            f"{place} a un autre format{_example(place, stored[0])}. Rappelez l'outil {remedy}."
+        )
+
+
+def blank_labels(query: Query) -> Iterator[Advice]:
+    """Dans un libellé, une case vide reste '' : IS NULL la manque, et COUNT la compte."""
+    if any(node.is_string and not node.name for node in query.find(exp.Literal)):
+        return  # la requête y a pensé
+    for use in query.find(exp.Is, exp.Count):
+        place = query.place(use.this) if use.this else None
+        is_text = place and str in map(type, query.catalog.values(place, SAMPLE_ROWS))
+        if place and is_text and query.catalog.has(place, f"{quote(place.column)} = ''"):
+            name = sql_of(use.this)
+            yield Advice(
+                f"Dans {place}, des cases vides valent '' et non NULL. "
+                f"Rappelez l'outil en remplaçant {name} par : nullif({name}, '')"
+            )
+
+
+def _example(place: Place, value: str) -> str:
+    return f" ({literal(value)})" if is_quotable(place.column, value) else ""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from unicodedata import normalize
 
 from rapidfuzz.distance import OSA
 from sqlglot import exp
@@ -24,7 +25,7 @@ from vitrine.advice.query import (
 )
 from vitrine.guard.sqltext import name_words, quote
 from vitrine.matching import is_close, is_quotable, is_same, key, literal, nearest
-from vitrine.text import plain, shorten
+from vitrine.text import plain, printable, shorten
 
 MAX_FILTERS = 20
 MAX_LISTED = 25
@@ -62,8 +63,8 @@ class Filter:
         return self.rewritten("IN", f"({_listing(values[:MAX_LISTED])})")
 
 
-def filters(query: Query) -> Iterator[Filter]:
-    for node, subject, value in comparisons(query):
+def _filters(query: Query) -> Iterator[Filter]:
+    for node, subject, value in _comparisons(query):
         column, text = _bare(subject), query.text(_bare(value))
         if isinstance(column, exp.Column) and text and text.strip("%"):
             if not (place := query.place(column)):
@@ -77,7 +78,7 @@ def filters(query: Query) -> Iterator[Filter]:
             yield Filter(column, place, text, condition, operator != "=", excludes)
 
 
-def comparisons(query: Query) -> Iterator[tuple[exp.Expr, exp.Expr, exp.Expr]]:
+def _comparisons(query: Query) -> Iterator[tuple[exp.Expr, exp.Expr, exp.Expr]]:
     """Chaque test d'égalité ou de motif, ce qu'il examine, et ce qu'il y cherche."""
     for node in query.find(*_EQUALITIES, *_OPERATORS, exp.In, exp.Case):
         if isinstance(node, exp.In):
@@ -97,16 +98,16 @@ def _bare(node: exp.Expr) -> exp.Expr:
     return node
 
 
-def accepted(found: Filter, everyone: Sequence[Filter]) -> str:
+def _accepted(found: Filter, everyone: Sequence[Filter]) -> str:
     """Ce que la requête accepte en tout : dans IN ('Lyon', 'LYON'), un texte complète l'autre."""
     return " OR ".join(other.condition for other in everyone if other.place == found.place)
 
 
 def missed_values(query: Query, empty: bool) -> Iterator[Advice]:
     """Les filtres qui ne trouvent rien, ou qui ne trouvent pas tout."""
-    catalog, everyone = query.catalog, list(filters(query))
+    catalog, everyone = query.catalog, list(_filters(query))
     for found in everyone[:MAX_FILTERS]:
-        taken = accepted(found, everyone)
+        taken = _accepted(found, everyone)
         if catalog.has(found.place, found.condition):
             yield from _other_spellings(catalog, found, taken)
             continue
@@ -192,7 +193,7 @@ def split_groups(query: Query) -> Iterator[Advice]:
                 )
 
 
-def is_typo(wanted: str, value: object) -> bool:
+def _is_typo(wanted: str, value: object) -> bool:
     """À une lettre près, dans un mot assez long pour que ce ne soit pas un autre."""
     ours, theirs = spelling(wanted), spelling(str(value))
     same_digits = re.findall(r"\d+", ours) == re.findall(r"\d+", theirs)
@@ -215,7 +216,7 @@ def _better_condition(
     ranked = nearest(wanted, catalog.values(found.place))
     close = [value for value in ranked if is_close(wanted, value)]
     if strict and not found.excludes:
-        close = [v for v in close if not found.is_pattern and is_typo(wanted, v)]
+        close = [v for v in close if not found.is_pattern and _is_typo(wanted, v)]
     shown = [value for value in close if is_quotable(found.place.column, value)]
     same = [
         value
@@ -272,6 +273,50 @@ def _elsewhere(query: Query, found: Filter, stored: set[object]) -> tuple[Place,
             if is_same(found.wanted, value) and is_quotable(place.column, value):
                 return place, value
     return None
+
+
+def leaky_exclusions(query: Query) -> Iterator[str]:
+    """Pour le SQL d'une politique : `statut <> 'prive'` laisse passer 'privé'."""
+    everyone = list(_filters(query))
+    for found in everyone:
+        is_branch = found.column.find_ancestor(exp.Case, exp.If)  # l'une des branches écarte
+        if not found.excludes and not is_branch and not _is_inverted(found.column):
+            continue
+        name, table = quote(found.place.column), quote(found.place.table)
+        taken = _accepted(found, everyone)
+        passing = (
+            f"SELECT DISTINCT {name} FROM {table} WHERE typeof({name}) = 'text' AND NOT ({taken})"
+        )
+        is_idle = not query.catalog.has(found.place, taken)
+        for (value,) in query.catalog.connection.execute(passing):
+            if _is_meant(found, value) or (is_idle and _is_typo(found.wanted, value)):
+                is_twin = normalize("NFC", value) == normalize("NFC", found.wanted)
+                form = f" (une autre forme Unicode : {value[:60]!a})" if is_twin else ""
+                yield (
+                    f"{literal(found.wanted)} n'écarte pas {literal(printable(value[:60]))}{form}, "
+                    f"que {found.place} écrit autrement : citez aussi cette valeur."
+                )
+                break
+
+
+def _is_inverted(node: exp.Expr) -> bool:
+    """Sous NOT IN (…), NOT EXISTS (…) ou EXCEPT, ce qui choisit des lignes les écarte."""
+    turns = 0
+    while parent := node.parent:
+        turns += isinstance(parent, exp.Not)
+        turns += isinstance(parent, exp.Except) and node.arg_key == "expression"
+        node = parent
+    return turns % 2 == 1
+
+
+def _is_meant(found: Filter, value: str) -> bool:
+    """La même valeur, à la casse, aux accents ou à un mauvais encodage près ('privÃ©')."""
+    for reduce in spelling, lambda text: re.sub(r"[^\0-\x7f]+", "\0", text.lower().strip()):
+        parts = found.wanted.split("%") if found.is_pattern else [found.wanted]
+        pattern = ".*".join(re.escape(reduce(part)) for part in parts)
+        if re.search("[a-z]", pattern) and re.fullmatch(pattern, reduce(value), re.DOTALL):
+            return True
+    return False
 
 
 def lost_zeros(query: Query) -> Iterator[Advice]:
