@@ -1,4 +1,9 @@
-"""Couche 1, la vitrine : une base neuve, qui ne reçoit que ce qui est visible."""
+"""Couche 1, la vitrine : une base neuve, qui ne reçoit que les lignes et les colonnes visibles.
+
+Ce qui est caché n'y est pas interdit, il en est absent : aucune requête ne peut le lire, et la
+description du schéma non plus. Pour qu'un nouvel utilisateur ne coûte que ses propres lignes, sa
+vitrine tient en deux fichiers : ses tables filtrées, et un fichier commun qui a tout le reste.
+"""
 
 import math
 import os
@@ -9,7 +14,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +33,15 @@ from vitrine.storage import explain
 
 MAX_VALUES = 20  # pour une colonne de catégories
 MAX_LOOKUP_ROWS = 30  # pour une table de correspondance : une clé, un libellé
-SAMPLE = 200
-FIRST_ROWS = 2000
-Tidy = Callable[[sqlite3.Connection, list[str]], set[str]]
-MAX_STEPS = 20_000_000  # instructions de SQLite par lecture : deux à trois millions de lignes
 MAX_JSON_KEYS = 30
+MAX_STEPS = 20_000_000  # instructions de SQLite par lecture : deux à trois millions de lignes
+SAMPLE = 200
+FIRST_ROWS = 2000  # par table, pour vérifier les exemples
+BIG_SOURCE_BYTES = 20_000_000
 _TIMED = re.compile(r"\d{4}-\d\d-\d\d \d\d:.*")
+State = Mapping[str, Any] | None
+Files = tuple[Path, ...]  # le fichier de l'utilisateur, puis le fichier commun ; ou un seul
+Tidy = Callable[[sqlite3.Connection, list[str]], set[str]]
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,16 @@ def describe(snapshot: Path, policy: Policy) -> list[Table]:
             links = tuple(ForeignKey(*link) for link in foreign_keys(db, name))
             tables.append(Table(name, rule.description, tuple(columns), key, links))
     return tables
+
+
+def read_lines(tables: list[Table]) -> dict[str, dict[str, str]]:
+    """Les lignes `read` qui rangeront de même les quelques lignes d'un seul utilisateur."""
+    lines: dict[str, dict[str, str]] = {}
+    for table in tables:
+        for column in table.columns:
+            if (mark := column.mark) and mark.tidied and mark.kind != "label":
+                lines.setdefault(table.name, {})[column.name] = mark.reads[0]
+    return lines
 
 
 def _with_content(db: sqlite3.Connection, table: str, column: Column, narrow: bool) -> Column:
@@ -144,10 +162,6 @@ def _read(db: sqlite3.Connection, query: str) -> tuple[list[Any], bool]:
     return values, True
 
 
-# Couche 1, la vitrine : une base neuve qui ne reçoit que les lignes et les colonnes visibles.
-# Ce qui est caché n'y est pas interdit, il en est absent : aucune requête ne peut le lire.
-
-
 def build_snapshot(
     db: Path, plan: Plan, values: Mapping[str, object], target: Path, tidy: Tidy
 ) -> None:
@@ -205,25 +219,8 @@ def _copy(uri: str, plan: Plan, values: Mapping[str, object], target: Path, tidy
         connection.execute("COMMIT")
 
 
-# Les vitrines d'un garde-fou : une par utilisateur, refaite quand la source change.
-# Pour qu'un nouvel utilisateur ne coûte que ses propres lignes, sa vitrine tient en deux fichiers :
-# ses tables filtrées, et un fichier commun qui a tout le schéma et les lignes des autres tables.
-
-BIG_SOURCE_BYTES = 20_000_000
-State = Mapping[str, Any] | None
-Files = tuple[Path, ...]  # le fichier de l'utilisateur, puis le fichier commun ; ou un seul
-
-
 class StateError(VitrineError):
     """L'état ne fournit pas la valeur dont un filtre a besoin."""
-
-
-@dataclass
-class Snapshot:
-    """La vitrine d'un état. Chacune de ses deux formes n'est bâtie que si on la demande."""
-
-    parts: Files = ()
-    single: Files = ()
 
 
 class SnapshotCache:
@@ -240,11 +237,10 @@ class SnapshotCache:
         source.settle(self._stamp)
         self._make_plan(db)
         self._lock, self._closed = threading.Condition(), False
-        self._snapshots: dict[str, Snapshot] = {}
+        self._snapshots: dict[str, dict[bool, Files]] = {}  # par état : en un seul fichier, ou non
         self._shared: Files = ()
         self._in_use: list[Files] = []
         self._written: dict[Path, list[Table] | None] = {}  # chaque fichier et sa description
-        self._littered = False
         self._folder = _private_folder()
         self.pool = Pool.acquire()
 
@@ -330,23 +326,19 @@ class SnapshotCache:
             raise Failed("Ce garde-fou est fermé.", repairable=False)
         values = {key: _bound(key, state) for key in self._keys}
         key = repr(values)  # 1, 1.0 et "1" ne choisissent pas toujours les mêmes lignes
-        self._refresh(self._snapshots.get(key, Snapshot()))
-        snapshot = self._snapshots.pop(key, None) or Snapshot()
-        if not single and not snapshot.parts:
-            snapshot.parts = self._build_parts(values) or self._single(snapshot, values)
-        files = self._single(snapshot, values) if single else snapshot.parts
-        self._snapshots[key] = snapshot
+        self._refresh(self._snapshots.get(key, {}))
+        forms = self._snapshots.pop(key, {})
+        if not single and False not in forms:
+            forms[False] = self._build_parts(values)
+        if not forms.get(single) and True not in forms:
+            self._announce()
+            forms[True] = self._build(self.plan, values)
+        self._snapshots[key] = forms
         if len(self._snapshots) > self._size:
             del self._snapshots[next(iter(self._snapshots))]
-        return files
+        return forms.get(single) or forms[True]
 
-    def _single(self, snapshot: Snapshot, values: Mapping[str, object]) -> Files:
-        if not snapshot.single:
-            self._announce()
-            snapshot.single = self._build(self.plan, values)
-        return snapshot.single
-
-    def _refresh(self, wanted: Snapshot) -> None:
+    def _refresh(self, wanted: dict[bool, Files]) -> None:
         """Tout est à refaire si la source a changé, ou si l'on a vidé le dossier temporaire."""
         if (stamp := source.stamp(self._db)) != self._stamp:
             self._forget_all()
@@ -354,7 +346,7 @@ class SnapshotCache:
             source.settle(stamp)
             self._make_plan(self._db)
             self._stamp = stamp
-        elif not all(map(os.path.exists, wanted.parts + wanted.single + self._shared)):
+        elif not all(map(os.path.exists, chain(self._shared, *wanted.values()))):
             self._forget_all()
 
     def _build_parts(self, values: Mapping[str, object]) -> Files:
@@ -373,7 +365,7 @@ class SnapshotCache:
         if not self._folder.exists():
             self._folder = _private_folder()
         path = self._folder / f"{next(self._numbers)}.sqlite"
-        self._written[path], self._littered = None, True
+        self._written[path] = None
         build_snapshot(self._db, plan, values, path, tidy or self._tidier.run)
         return (path,)
 
@@ -383,20 +375,16 @@ class SnapshotCache:
             self._notify(f"Préparation de la vitrine de {self._db.name} ({size // 10**6} Mo)…")
 
     def _forget_all(self) -> None:
-        self._snapshots, self._shared, self._littered = {}, (), True
+        self._snapshots, self._shared = {}, ()
 
     def _sweep(self) -> None:
         """Efface les fichiers qui ne servent plus."""
-        if not self._littered:
-            return
-        kept = set(self._shared).union(*(s.parts + s.single for s in self._snapshots.values()))
-        useless = self._written.keys() - kept
-        for path in useless.difference(*self._in_use):
+        kept = (files for forms in self._snapshots.values() for files in forms.values())
+        for path in set(self._written).difference(self._shared, *self._in_use, *kept):
             del self._written[path]
             self.pool.forget(path)
             with suppress(OSError):  # Windows refuse si un lecteur l'a encore ouvert
                 path.unlink()
-        self._littered = not useless.isdisjoint(self._written)
 
 
 def _private_folder() -> Path:
@@ -422,16 +410,3 @@ def _bound(key: str, state: State) -> object:
     if isinstance(value, bytes):
         return bytes(memoryview(value))
     raise StateError(f"Dans l'état, « {key} » doit être un texte ou un nombre.")
-
-
-def read_lines(tables: list[Table]) -> dict[str, dict[str, str]]:
-    """Les lignes `read` qui rangent pareil les quelques lignes d'un seul utilisateur."""
-    lines = {
-        table.name: {
-            column.name: mark.reads[0]
-            for column in table.columns
-            if (mark := column.mark) and mark.tidied and mark.kind != "label"
-        }
-        for table in tables
-    }
-    return {table: found for table, found in lines.items() if found}

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from vitrine.text import plain
 
 Cell = str | int | float
-# La valeur propre selon chaque écriture possible, puis les traits qui aideront à juger la colonne.
+# La valeur propre selon chaque écriture possible, puis les traits qui aideront à juger la colonne :
+# « time » (une autre heure que minuit), « counted » (rien que des chiffres), « unit=€ »…
 Found = tuple[dict[str, Cell], tuple[str, ...]]
 NOTHING: Found = ({}, ())
 MIDNIGHT = " 00:00:00"
@@ -77,7 +78,7 @@ def _days(text: str) -> tuple[dict[str, str], tuple[str, ...]]:
         orders = ["dbY", "bdY", "dby", "bdy"] if len(parts) == 3 else []
     found = {mark.join(f"%{field}" for field in order): _day(order, parts) for order in orders}
     days = {name.replace("%Y-%m-%d", "iso"): day for name, day in found.items() if day}
-    traits = () if days == {"iso": text} else ("rewritten",)
+    traits: tuple[str, ...] = () if days == {"iso": text} else ("rewritten",)
     if short := [day for name, day in days.items() if "%y" in name]:
         # Excel et strptime ne placent pas dans le même siècle les années 30 à 68.
         traits += ("short year",) + ("century",) * all("2030" <= day < "2069" for day in short)
@@ -101,10 +102,6 @@ def _day(order: str, parts: list[str]) -> str:
 @lru_cache(maxsize=2**12)
 def _clock(text: str) -> tuple[str, tuple[str, ...]]:
     """L'heure telle qu'elle est écrite : son fuseau n'est qu'un trait."""
-    if len(text) == 8 and text[2] == text[5] == ":":  # le cas courant, sans expression régulière
-        with suppress(ValueError):
-            datetime.fromisoformat(f"2000-01-01 {text}")
-            return text, ("time",) * (text != "00:00:00")
     if not (found := _CLOCK.fullmatch(" ".join(text.lower().split()))):
         return "", ()
     hour, minute, second, fraction, half, zone = found.groups("")
@@ -113,12 +110,16 @@ def _clock(text: str) -> tuple[str, tuple[str, ...]]:
         return "", ()
     clock = f"{hours:02}:{minute or '00'}:{second or '00'}"
     clock += f".{fraction}" if fraction.strip("0") else ""
-    traits = ("time",) * (clock != "00:00:00") + ("rewritten",) * (not clock.startswith(text))
+    traits = _hour_traits(clock) + ("rewritten",) * (not clock.startswith(text))
     if zone:
         digits = re.sub(r"\D", "", zone).ljust(4, "0")
         minutes = 60 * int(digits[:2]) + int(digits[2:])
         traits += (f"zone={-minutes if zone[0] == '-' else minutes}",)
     return clock, traits
+
+
+def _hour_traits(clock: str) -> tuple[str, ...]:
+    return ("time",) * (clock != "00:00:00") + ("eve",) * (clock in ("22:00:00", "23:00:00"))
 
 
 def _compact(text: str) -> Found:
@@ -151,7 +152,7 @@ def _counted(number: float) -> Found:
     moment = from_epoch(name, number)
     # Près de 1970, les unités se confondent : un tel nombre ne prouve rien à lui seul.
     traits = ("rewritten", "counted") + ("old",) * (moment < "1980")
-    traits += ("recent",) * ("2000" < moment < "2040") + ("time",) * (moment[10:] != MIDNIGHT)
+    traits += ("recent",) * ("2000" < moment < "2040") + _hour_traits(moment[11:])
     return {name: moment}, traits
 
 
@@ -178,7 +179,8 @@ _SIGN = "|".join(map(re.escape, _CURRENCIES))
 # Une unité d'une lettre doit suivre une espace : « 5G » et « 2.0L » sont des noms.
 _AMOUNT = re.compile(
     rf"(?P<before>[-+(]? ?(?P<currency>{_SIGN})? ?[-+(]?)(?P<digits>[.,]?\d([\d .,']*\d)?)"
-    rf"(?P<after>[-)]? ?(?P<unit>{_SIGN}|%|km|kg|cm|mm|ml|min|(?<= )[ghjlm])?[-)]?)",
+    rf"(?P<after>[-)]? ?(?P<unit>{_SIGN}|%|km|kg|cm|mm|ml|min|(?<= )[ghjlm])?[-)]?)"
+    r"(?P<tax> ht| ttc)?",
     re.ASCII,
 )
 _SEPARATORS = {
@@ -210,7 +212,7 @@ def amounts(value: Cell) -> Found:
     size = sum(map(str.isdigit, digits))
     if not re.search("[.,]", digits):  # rien à trancher ; au-delà de 18 chiffres, rien à compter
         scales = {"number": sign} if scales and size <= 18 else {}
-    traits = [f"unit={_CURRENCIES.get(unit, unit)}" if unit else "no unit"]
+    traits = [f"unit={_CURRENCIES.get(unit, unit)}{found['tax'] or ''}" if unit else "no unit"]
     traits += ["money", "decimals"] * (unit in _CURRENCIES)
     traits += ["decimals"] * any(abs(scale) > 1 for scale in scales.values())
     if unit or "," in digits or signs == "()":
@@ -254,7 +256,8 @@ class Read(NamedTuple):
     names: tuple[str, ...] = ()
     nulls: tuple[str, ...] = ()
     since: int = 0  # la première des cent années que désignent deux chiffres
-    utc: bool = False
+    utc: bool = False  # ramener les fuseaux au temps universel
+    nearest: bool = False  # ne garder que le jour du minuit le plus proche
 
 
 def parse_read(text: str) -> Read:
@@ -268,8 +271,8 @@ def parse_read(text: str) -> Read:
             read = read._replace(nulls=(*read.nulls, part.removeprefix("null=")))
         elif re.fullmatch(r"since=[12]\d{3}", part):
             read = read._replace(since=int(part[-4:]))
-        elif part == "utc":
-            read = read._replace(utc=True)
+        elif part in ("utc", "nearest"):
+            read = read._replace(utc=part == "utc", nearest=part == "nearest")
         elif part in (*READERS, "stored"):
             kinds.add(part)
         else:
@@ -295,7 +298,7 @@ def as_told(name: str, value: Cell) -> Found:
             moment = str(parsed.astimezone(UTC).replace(tzinfo=None) if parsed.tzinfo else parsed)
     except (ValueError, OverflowError, re.error):
         return NOTHING
-    return {name: moment}, ("rewritten",) + ("time",) * (moment[10:] != MIDNIGHT)
+    return {name: moment}, ("rewritten", *_hour_traits(moment[11:]))
 
 
 def by_shape(clean: Callable[[Any], Any]) -> Callable[[Any], Any]:

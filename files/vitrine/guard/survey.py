@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from vitrine.guard.spellings import EPOCHS, READERS, Cell, Found, Read, as_told, by_day, by_shape
 from vitrine.guard.sqltext import name_words
+from vitrine.matching import is_quotable
 from vitrine.text import printable
 
 SAMPLE = 256  # de quoi proposer une lecture ; toutes les autres valeurs la vérifient ensuite
@@ -25,23 +26,27 @@ _NOUNS = {
     "time": "heures",
     "label": "libellés sans marge",
 }
+_MOMENTS = (
+    "jour|day|timestamp|ts|horodatage|created|updated|modified|creation|modification|maj|echeance"
+    "|debut|fin|start|end|naissance|birth|birthday|dob|entree|sortie|embauche|expiration|rdv"
+    "|inscription|emission|mise en"
+)
 # Ce que le nom d'une colonne laisse attendre. Le premier rôle qui convient l'emporte.
 _ROLES = {
     "key": r"^(id|code)\b|\b(id|key|code)$",
-    "date": r"^(date|dt)|(?<!\bto )(?<!\ba )(date|\bdt)$| (at|on|le)$",
-    "boolean": r"^(is|has|est|a) |^(actif|active|paye|payee|paid|valide|archive|flag)$",
-    "quantity": r"\b(montant|mt|mnt|prix|pu|total|somme|solde|cout|tarif|taux|remise|ht|ttc|salaire"
-    r"|debit|credit|quantite|qte|nb|nombre|stock|poids|km|kilometrage|duree|age|note|ecart|annee"
-    r"|amount|price|cost|balance|rate|salary|revenue|quantity|qty|count|weight|mileage|duration"
-    r"|score|delta|year|heures|hours|jours|days|minutes|seconds|number of)s?\b",
+    "date": r"^(date|dt)|(?<!\bto )(?<!\ba )(?<!candi)(date|\bdt)$| (at|on|le)$",
+    "boolean": r"^(is|has|est) |^(actif|active|paye|payee|paid|valide|archive|flag)$| yn$",
+    "quantity": r"\b(montant|mt|mnt|prix|pu|total|somme|solde|cout|tarif|taux|remise|ht|ttc|tva|ca"
+    r"|salaire|debit|credit|frais|marge|quantite|qte|nb|nombre|stock|seuil|poids|km|kilometrage"
+    r"|compteur|puissance|duree|temps|age|note|ecart|annee|heures|jours|minutes|amount|price|cost"
+    r"|balance|rate|salary|revenue|sale|fee|quantity|qty|count|weight|mileage|duration|score|delta"
+    r"|year|hours|days|seconds|number of)s?\b",
     "code": r"\b(id|code|ref|reference|no|num|numero|number|tel|telephone|phone|mobile|portable|fax"
-    r"|cp|zip|zipcode|postal|postcode|dept|departement|insee|siret|siren|serial|ean|isbn|sku"
-    r"|matricule|compte|account|version|piece|part|article|section|chapitre|modele|model|lot"
-    r"|ssn|nir|secu|serie|chassis|vin|immat|immatriculation|bar ?code)\b",
-    "moment": r"\b(date(?= )|jour|day|timestamp|ts|horodatage|created|updated|modified|creation"
-    r"|maj|modification|echeance|debut|fin|start|end|naissance|birth|birthday|dob|entree|sortie"
-    r"|embauche|expiration|circulation)\b",
-    "clock": r"\b(heure|horaire|time)\b",
+    r"|cp|zip|zipcode|postal|postcode|dept|departement|insee|siret|siren|ssn|nir|serie|serial|ean"
+    r"|isbn|sku|matricule|compte|account|version|piece|part|article|section|modele|model|lot)\b",
+    "moment": rf"^({_MOMENTS})\b",
+    # « visites_jour » vaut 45 000 sans être un jour d'Excel : ici, seul un temps Unix est cru.
+    "clock": rf"\b(heure|horaire|time|date(?= )|last|derniere?|{_MOMENTS})\b",
 }
 
 
@@ -71,11 +76,10 @@ class Mark(NamedTuple):
     def explain(self, column: str) -> str:
         if self.doubt:
             return f"laissée telle quelle, car {self.why} ; {self.lines(column)}"
-        if self.stored == ("blank",):
+        if not self.example:
             return "ses cases vides sont devenues NULL"
-        return (
-            f"rangée en {_NOUNS.get(self.kind, 'dates ISO')}, depuis « {printable(self.example)} »"
-        )
+        form = _NOUNS.get(self.kind, "dates ISO")
+        return f"rangée en {form}, depuis « {printable(self.example)} »"
 
 
 def _toml(text: str) -> str:
@@ -155,7 +159,8 @@ class Survey:
 
     def size(self) -> int | None:
         """Sans heure à garder, minuit disparaît ; sans secondes, elles aussi."""
-        if self.read.kind == "date" and "time" not in self._traits and not self.read.utc:
+        is_timed = "time" in self._traits or self.read.utc
+        if self.read.kind == "date" and (self.read.nearest or not is_timed):
             return 10
         return 5 if self.read.kind == "time" and "seconds" not in self._traits else None
 
@@ -168,19 +173,14 @@ class Survey:
     def settings(self) -> object:
         """Tout ce dont dépend `cleaner` : si cela change en route, la colonne est à refaire."""
         mark = self.verdict()
-        return mark and (
-            mark.tidied,
-            self._names - _PLAIN,
-            self.size(),
-            self.declared(),
-            self._is_iso(),
-        )
+        form = self._names - _PLAIN, self.size(), self.declared(), self._is_iso()
+        return mark and (mark.tidied, form)
 
     def cleaner(self, encoding: str = "") -> Callable[[Any], Any]:
         """La fonction qui range une valeur. Celle d'une sorte nouvelle s'ajoute au dossier."""
         reader, blanks, names, size = self._reader, self._blanks, self._names | _PLAIN, self.size()
         known = {sort[2] for sort in self._seen}
-        is_iso, shifts = self._is_iso(), self.read.since or self.read.utc
+        is_iso, shifts = self._is_iso(), self.read.since or self.read.utc or self.read.nearest
 
         @lru_cache(maxsize=2**14, typed=True)
         def clean(value: Any) -> Any:
@@ -234,6 +234,7 @@ class Survey:
         moment, since = datetime.fromisoformat(text), self.read.since
         if since and "short year" in traits:
             return f"{since + (moment.year - since) % 100}{text[4:]}"
+        moment += timedelta(hours=12 * self.read.nearest)
         zones = (int(trait[5:]) for trait in traits if trait.startswith("zone=") and self.read.utc)
         return str(moment - timedelta(minutes=sum(zones)))
 
@@ -281,17 +282,15 @@ class Survey:
         kind, role, traits, names = self.read.kind, self.role, self._traits, self._names
         nulls = "".join(f"|null={stray}" for stray in self._strays)
         # Le modèle lira ces lignes : un texte libre n'y entre pas.
-        can_list = (
-            re.fullmatch(rf"(\|null=[\w/?#.: -]{{1,12}}){{,{MAX_STRAYS}}}", nulls) is not None
+        can_list = len(self._strays) <= MAX_STRAYS and all(
+            len(str(stray)) <= 24 and is_quotable("", str(stray).replace("?", ""))
+            for stray in self._strays
         )
         for (options, differ, *_), value in self._seen.items():
             if differ and len(names.intersection(options)) != 1:
-                reads = ["|".join([o, *sorted(names - _PLAIN - {*options})]) for o in options]
-                yield (
-                    "une valeur s'y lit de deux façons",
-                    value,
-                    [r + nulls * can_list for r in reads],
-                )
+                others = sorted(names - _PLAIN - {*options})
+                reads = ["|".join([option, *others]) + nulls * can_list for option in options]
+                yield "une valeur s'y lit de deux façons", value, reads
         if self._strays:
             yield "une valeur ne s'y lit pas", self._strays[0], [line + nulls] * can_list
         if self.told or not self._seen:
@@ -302,6 +301,9 @@ class Survey:
         # Une heure d'écart, c'est l'heure d'été : l'heure écrite est alors celle du lieu.
         if (zones := [*map(int, self._values("zone"))]) and max(zones) - min(zones) > 60:
             yield "ses fuseaux diffèrent", value, [f"{line}|utc", line]
+        # Minuit à Paris s'écrit 22 h ou 23 h en temps universel, la veille.
+        if self._always("eve") and (counted or zones == [0]) and self._read > 2:
+            yield "ses heures sont peut-être minuit", value, [f"{line}|nearest", line]
         if "old" in traits and (len(counted) > 1 or self._always("old")):
             yield "l'unité de ses dates est incertaine", value, counted
         # Un compteur qui commence par la date aurait quitté le calendrier avant 32 valeurs.

@@ -24,6 +24,14 @@ __all__ = ["Mark", "ReadError", "Tidier", "read_marks"]
 _NAME = r'"(?:[^"]|"")*"'
 _NAMES = f"((?:{_NAME}(?:, )?)+)"
 _LINK = re.compile(rf"foreign key \({_NAMES}\) references ({_NAME}) \({_NAMES}\)")
+# Ce qu'une vue fait d'une colonne, d'après l'expression qui l'entoure. Le premier usage l'emporte.
+_USES = {
+    "blank": r"[ (]''(?!')(?!\))|nullif",
+    "padding": r"[=(] ?'( \w[^']*|[^']*\w +)'",
+    "date": r"^(date|time|julian|strf|unix)\w*\((?!.*'unixepoch')|[<>=n] ('\d{4}-|date)",
+    "text": r"'|\|\||substr|instr|length",
+    "number": "",
+}
 _OLD = '"vitrine : avant rangement"'
 
 
@@ -38,8 +46,8 @@ def read_marks(connection: sqlite3.Connection, schema: str = "main") -> dict[tup
     for (table,) in connection.execute(query).fetchall():
         for column in _columns(connection, schema, table):
             if column.default:
-                kind, stored, *texts, reads = json.loads(unquote(column.default))
-                marks[table, column.name] = Mark(kind, (*stored,), *texts)._replace(reads=(*reads,))
+                kind, stored, example, unit, doubt, reads = json.loads(unquote(column.default))
+                marks[table, column.name] = Mark(kind, (*stored,), example, unit, doubt, (*reads,))
     return marks
 
 
@@ -270,8 +278,13 @@ def _uses(views: Mapping[str, str]) -> dict[str, dict[str, str]]:
     passing = (exp.Select, exp.Alias, exp.Ordered, exp.Group, exp.Distinct, exp.Window)
     wrappers = (exp.Paren, exp.TsOrDsToTimestamp, exp.Coalesce, exp.Min, exp.Max, exp.Count)
     uses: dict[str, dict[str, str]] = defaultdict(dict)
-    for view, sql in reversed(views.items()):  # une vue lit celles qui la précèdent
+    for view, sql in [*views.items()] * 3:  # un usage remonte d'alias en alias, d'une vue à l'autre
         tree = parse_one(sql, read="sqlite", error_level=ErrorLevel.IGNORE)
+        for named in tree.find_all(exp.Schema, exp.TableAlias):  # v (a, b) AS SELECT x, y
+            query = named.parent and (named.parent.expression or named.parent.this)
+            names = named.expressions or named.args.get("columns") or ()
+            for name, select in zip(names, getattr(query, "selects", ()), strict=False):
+                uses[fold(select.alias_or_name)] |= uses[fold(name.name)]
         for column in tree.find_all(exp.Column):
             node: Any = column.parent
             while isinstance(node, wrappers) and "'" not in node.sql():
@@ -283,15 +296,6 @@ def _uses(views: Mapping[str, str]) -> dict[str, dict[str, str]]:
                 text = node.sql("sqlite").lower()
                 found[next(use for use, form in _USES.items() if re.search(form, text))] = view
     return uses
-
-
-_USES = {
-    "blank": r"[ (]''(?!')(?!\))|nullif",
-    "padding": r"[=(] ?'( \w[^']*|[^']*\w +)'",
-    "date": r"^(date|time|julian|strf|unix)\w*\((?!.*'unixepoch')|[<>=n] '\d{4}-",
-    "text": r"'|\|\||substr|instr|length",
-    "number": "",
-}
 
 
 def _survives(use: str, mark: Mark) -> bool:
