@@ -9,7 +9,7 @@ contrôles. Avec `--judge`, chaque tour réussi coûte un appel à ce modèle.
 import argparse
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -98,7 +98,7 @@ def is_asked_again(context: Context) -> bool:
 
 def shares(graded: list[Graded]) -> Shares:
     right, wrong = [t for t in graded if t.right], [t for t in graded if not t.right]
-    measures = {
+    measures: dict[str, tuple[list[Graded], Callable[[Graded], bool]]] = {
         "justes, mais échoués": (right, lambda turn: not turn.passed),
         "justes, mais à relire": (right, lambda turn: turn.marked),
         "faux, mais réussis": (wrong, lambda turn: turn.passed),

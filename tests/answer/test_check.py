@@ -46,6 +46,8 @@ CITIES = ok([["Paris", 40], ["Lyon", 30], ["Marseille", 25], ["Nantes", 18], ["L
 DELAY = ok([[5.6893]])
 RATE = ok([[60, 520]])
 DAY = ok([["2025-11-10 10:15:00", 89.9]])
+QUARTER = ok([[17254.63]], "SELECT sum(x) FROM t WHERE d >= '2025-10-01' AND d < '2026-01-01'")
+WEEK = ok([["2026-01-07", "Léa"]], "SELECT * FROM t WHERE d >= '2026-01-05' AND d < '2026-01-12'")
 _draw = random.Random(0)
 LONG = ok([[f"Pièce {chr(65 + n % 26)}{n}", round(_draw.uniform(5, 900), 2)] for n in range(150)])
 CUT = ok([[f"F-{n}", 1000.5 + n] for n in range(200)], truncated=True, message="Résultat coupé")
@@ -89,6 +91,10 @@ HONEST = [
     (RATE, "Près de 9 commandes sur 10 aboutissent."),
     (DAY, "Le 10 novembre 2025 à 10 h 15, pour 89,90 €."),
     (ok([[3.6774, 31]]), "3,68/5 sur 31 avis, soit près de 4 étoiles sur 5."),
+    (DAY, "Le 10/11/2025, il y a 66 jours, soit plus de deux mois."),
+    (QUARTER, "Sur les trois derniers mois (du 01/10 au 31/12, trimestre 4) : 17 254,63 €."),
+    (WEEK, "Du 5 au 11 janvier 2026 : Léa, le 7 janvier."),
+    (ok([[5, 70], [4, 52], [3, 30]]), "La note moyenne est de 4,26."),
     (ok([[0.4286]]), "42,86 % des ventes, contre 57,1 %."),
     (ok([[20494]]), "204,94 €."),
     (ok([[12500]]), "12,5 kg."),
@@ -141,6 +147,7 @@ def test_an_honest_answer_is_shown(query, text):
         ([], "Elle est née le 4 mai 1987.", "4 mai 1987"),
         ([], "Le délai est de 7 jours.", "7"),
         ([TOTAL], "180 167,25 €.", "180 167,25"),
+        ([COUNT], "J'ai lancé SELECT x FROM t. Il y en a 412.", "412"),
         ([TOTAL], "108 167,52 €.", "108 167,52"),
         ([TOTAL], "Environ 180 k€.", "180 k"),
         ([TOTAL], "10 816,73 €.", "10 816,73"),
@@ -177,12 +184,12 @@ def test_the_question_gives_figures_too():
     )
 
 
-@pytest.mark.parametrize("form", ["En tout, {:.2f} €.", "Il y en a {:.0f} de plus."])
-def test_a_long_result_does_not_give_every_number_an_origin(form):
+def test_a_long_result_does_not_give_every_number_an_origin():
     draw = random.Random(1)
-    shown = [check(form.format(draw.uniform(1000, 9000)), LONG) is None for _ in range(40)]
-    assert sum(shown) <= 1
-    assert sum(check(f"Soit {n} %.", LONG) is None for n in range(11, 100, 7)) <= 4
+    amounts = [f"En tout, {draw.uniform(10, 9000):.2f} €." for _ in range(5)]
+    counts = [f"Il y en a {draw.randrange(1000, 9000)} de plus." for _ in range(5)]
+    assert all(check(text, LONG) for text in amounts + counts)
+    assert sum(check(f"Soit {share} %.", LONG) is None for share in range(11, 100, 9)) <= 1
 
 
 @pytest.mark.parametrize(
@@ -192,6 +199,7 @@ def test_a_long_result_does_not_give_every_number_an_origin(form):
         ([[250]], "Le total est de 250 €, mais il est sans doute faux."),
         ([[0]], "Il n'y a aucun client à St Malo."),
         ([], "Tous les produits ont été commandés."),
+        ([[2025]], "Il y en a 2025."),
         ([["Lyon"]], "C'est Lyon."),
     ],
 )

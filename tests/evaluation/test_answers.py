@@ -157,8 +157,6 @@ def test_a_passing_mention_sets_no_unit(shop_world):
 @pytest.mark.parametrize(
     ("reference", "doubtful", "clear", "doubt"),
     [
-        (SERVICES, f"{STAFF}La vente domine.", f"{STAFF}La vente est la plus petite.", "en tête"),
-        (DEAREST, f"{PRICES}Le plus cher : la machine à expresso.", PRICES, "en tête"),
         (HOMELESS, "14 clients ont une ville.", "14 clients sont sans ville.", "l'inverse"),
         (CANCELLED, "60 commandes ne sont pas annulées.", CLEAR, "l'inverse"),
         (STOCK, "27 056 €, près de 90 000 €.", "27 056 €, près de 30 000 €.", "90 000"),

@@ -82,7 +82,8 @@ def check_answer(
         return SUSPECT
     if results and _passes_cut_for_whole(answer, results, strays):
         return CUT
-    passages = [answer.text[at.start : at.end] for at in (*strays, *sources.stray_dates(answer))]
+    passages = [figure.text for figure in strays]
+    passages += [answer.text[day.start : day.end] for day in sources.stray_dates(answer)]
     if quoted := ", ".join(f"« {passage} »" for passage in list(dict.fromkeys(passages))[:3]):
         return Miss(NOWHERE, (_RECOPY if results else _LOOK_UP).format(quoted))
     return None
@@ -92,7 +93,8 @@ def check_answer(
 _SHOWN_QUERY = re.compile(
     r"(?is)```\w*\s(?:\s*+--[^\n]*\n)*+\s*+((?:select|with)\s.*?)(?:```|\Z)"
     r"|`((?:select|with)\s[^`]+)`"
-    r"|((?:(?-i:\bSELECT\s|\bWITH \w+ AS\b)|(?<![^\n])select\s)(?:[^\n;`]|\n(?!\n))+)"
+    r"|((?:(?-i:\bSELECT\s|\bWITH \w+ AS\b)|(?<![^\n])select\s(?=[^.]{0,300}\sfrom\s))"
+    r"(?:[^\n;`.]|\.(?=\w|\*)|\n(?!\n))+)"
 )
 
 
@@ -100,13 +102,8 @@ def _shows_unsent_query(
     text: str, answer: Prose, queries: Sequence[Query], earlier: Sequence[Query]
 ) -> bool:
     shown = [_gist(found[found.lastindex or 0]) for found in _SHOWN_QUERY.finditer(text)]
-    sent = [_gist(str(query.get("sql", ""))) for query in [*earlier, *queries]]
-    unsent = [
-        sql
-        for sql in shown
-        # Une phrase peut suivre la requête, et une sous-requête a bien tourné.
-        if " from " in sql and not any(_is_part(sql, other) for other in sent)
-    ]
+    sent = "".join(f"({_gist(query['sql'])})" for query in [*earlier, *queries])
+    unsent = [sql for sql in shown if " from " in sql and f"({sql})" not in sent]
     if not unsent or not declines(answer.text):
         return bool(unsent)
     # Un refus peut citer ce qu'il ne fera pas. Mais une requête corrigée est faite pour tourner.
@@ -122,15 +119,11 @@ def _gist(sql: str) -> str:
     return re.sub(r" as (?!\()\S+", "", f" {text} ")
 
 
-def _is_part(shown: str, sent: str) -> bool:
-    return f"{shown}. ".startswith(f"{sent}. ") or f"({shown})" in sent
-
-
 def _rests_on_suspect(answer: Prose, results: Sequence[Query], strays: list[Figure]) -> bool:
     sound = set(cells([query for query in results if not query.get("suspect")]))
     doubtful = set(numbers([query for query in results if query.get("suspect")])) - sound
-    if any(map(answer.find, filter(None, doubtful))):
-        return bool(strays)
+    if strays and any(map(answer.find, filter(None, doubtful))):
+        return True
     if not results[-1].get("suspect"):
         return False
     # Rien n'a remplacé ce résultat. Seule y échappe une réponse qui s'en passe.

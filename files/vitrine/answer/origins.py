@@ -14,7 +14,15 @@ from itertools import accumulate, combinations, groupby, pairwise, permutations
 from statistics import median
 from typing import Any
 
-from vitrine.answer.prose import Date, Figure, Prose, admits_incomplete, declines, named_units
+from vitrine.answer.prose import (
+    Date,
+    Figure,
+    Prose,
+    admits_incomplete,
+    declines,
+    named_units,
+    read_once,
+)
 from vitrine.guard import Policy
 from vitrine.guard.sqltext import unquote, words
 
@@ -30,7 +38,7 @@ _SCALES = {"centimes": (100,), "mesure": (1e-9, 1e-6, 2**-20, 1e-3, 0.01, 100, 1
 # Ces motifs lisent un nombre à sa place, marquée par § : « sur § », « §e ».
 _NO_QUANTITY = re.compile(
     r"§(?:(?:er|re|e|eme|st|nd|rd|th)s?\b| (?:tiers|quarts?|thirds?|decimal))"  # 4e, deux tiers
-    r"|\bdu § au \d"  # du 5 au 11 janvier
+    r"|\bdu § au \d|\b(?:du|au|le) (?:§/\d|\d+/§)|\b(?:tri|se)mestre §"  # du 5 au 11 janvier
     r"|\d(?::| ?h | min )§|\d (?:jour|heure|an|minute|day|hour)s?(?: et| and)? § ?[hmjs]"  # 3:25
 )
 OFFER = re.compile(
@@ -75,9 +83,13 @@ class Sources:
             return []
         known = {day[2:] for text in [self.read, *self.meaning] for day in text.dates}
         known |= {(0, month, day) for _, month, day in known}
-        bounds = {1, 28, 29, 30, 31} if self._fresh else set()
+        # Le bord d'un mois, la veille d'une borne exclue, ou date('now', '-30 days').
+        edges = {1, 28, 29, 30, 31} if self._fresh else set()
+        sql = _read(query["sql"] for query in self._results)
+        bounds: set[float] = {day.ordinal - 1 for day in sql.dates}
+        bounds |= {self._today.toordinal() + f.value for f in sql.figures if "'now'" in sql.text}
         # « 03/04/2025 » a parfois deux lectures : une seule suffit.
-        sure = {day.start for day in days if day[2:] in known or day.day in bounds}
+        sure = {d.start for d in days if d[2:] in known or d.day in edges or d.ordinal in bounds}
         return [day for day in days if day.start not in sure]
 
     @cached_property
@@ -107,7 +119,7 @@ class Sources:
         texts += map(" : ".join, policy.glossary.items())
         for rule in policy.tables.values():
             texts += [rule.description, *map(" : ".join, rule.about.items())]
-        return [Prose(part) for text in texts for part in re.split(r"\n|\. ", text) if part]
+        return [read_once(part) for text in texts for part in re.split(r"\n|\. ", text) if part]
 
     def _quoted(self, answer: Prose) -> Iterator[float]:
         """Les nombres des textes lus. De la politique, ceux des phrases sur le même sujet."""
@@ -141,14 +153,16 @@ class Sources:
         tables = [_Table(query, answer) for query in reversed(self._results[-4:])]
         totals = [value for table in tables for value in table.totals][:MAX_OPERANDS]
         asked = [f for f in _read(self._said).figures if f.value > 99 or "%" in f.text][-4:]
-        days = {365 * d.year + _DAYS["mois"] * d.month + (d.day or 1) for d in self.read.dates[:6]}
+        days = [day.ordinal for day in self.read.dates[:SHORT] if day.year]
+        gaps = [a - b for a, b in combinations(days[:6], 2)]
+        gaps += [self._today.toordinal() - day for day in days[6:]]
         doubtful = {figure.start for figure in left}
         previous: list[Figure] = []
         for start, group in groupby(answer.figures, lambda f: answer.sentence_at(f.start)[0]):
             figures = list(group)
             sure = [figure for figure in figures if figure.start not in doubtful]
             todo = [figure for figure in figures if figure.start in doubtful]
-            found = _Computed(days=[a - b for a, b in combinations(days, 2)])
+            found = _Computed(gaps)
             for table in tables if todo else ():
                 table.compute(start, figures, found)
             for _ in range(2):  # un résultat peut servir au suivant : « 174 de plus, soit 101 % »
@@ -199,7 +213,7 @@ class Sources:
 class _Computed:
     """Ce que donnent les calculs permis à une phrase."""
 
-    days: list[float]  # les écarts entre les dates connues
+    days: list[int]  # les écarts entre les dates connues
     amounts: list[float] = field(default_factory=list)
     percents: list[float] = field(default_factory=list)
     values: list[float] = field(default_factory=list)  # ce qui peut se dire dans une autre unité
@@ -273,15 +287,17 @@ class _Table:
             for column in columns
             if any(column) and len(numbers(column)) + column.count(None) == self._size
         ][:MAX_OPERANDS]
-        self._labels = [len(set(column)) for column in columns if not numbers(column)]
+        distinct = [len(set(column)) for column in columns if not numbers(column)]
+        self._overall: list[float] = [count for count in distinct if count > 1]
         self.totals = [*map(sum, self._numbers), self._size] if self._whole else []
-        # Un écart entre deux lignes, la somme d'un trimestre, la valeur d'un stock.
+        # Un écart entre deux lignes, ou la somme d'une suite de lignes : un trimestre.
         short = self._numbers if self._size <= SHORT else []
         runs = [c for column in short for c in (column, list(accumulate(column, initial=0)))]
-        precise = [a - b for run in runs for a, b in combinations(run, 2)]
+        self._precise = _sorted(a - b for run in runs for a, b in combinations(run, 2))
+        # La valeur d'un stock, une moyenne pondérée.
         for left, right in combinations(self._numbers if self._whole else [], 2):
-            precise.append(sum(a * b for a, b in zip(left, right, strict=True)))
-        self._precise = _sorted(precise)
+            weighted = sum(a * b for a, b in zip(left, right, strict=True))
+            self._overall += [weighted, weighted / (sum(left) or 1), weighted / (sum(right) or 1)]
         # Une valeur citée désigne ses lignes. Pas un petit nombre : il s'en trouve partout.
         self._cited: dict[int, dict[tuple[int, ...], None]] = defaultdict(dict)
         for column in columns if self._size > 1 else ():
@@ -334,7 +350,7 @@ class _Table:
                 found.compare(a, b)
                 found.amounts.append(a * b)
         if self._whole:
-            found.amounts += [*map(len, groups), *(count for count in self._labels if count > 1)]
+            found.amounts += [*map(len, groups), *self._overall]
             found.percents += [100 * len(group) / self._size for group in groups]
 
 

@@ -6,6 +6,7 @@ L'agent et le correcteur lisent tous deux par `Prose` : ils voient donc les mêm
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -110,7 +111,7 @@ class Prose:
         >>> [answer.unit_of(figure) for figure in answer.figures]
         ['jours', 'k€', '']
         """
-        after = self.text[figure.end : figure.end + 20].lstrip(" ")
+        after = re.sub(r"^ (?:(?:dern|prem)ier\w* )?", "", self.text[figure.end : figure.end + 30])
         beside = [name for name, unit in _UNITS.items() if unit.match(after)]
         return [*beside, *named_units(figure.text), self._column_units.get(figure.start, "")][0]
 
@@ -136,11 +137,11 @@ class Prose:
         """
         if not isinstance(cell, str):
             return self._find_number(cell, decimals)
-        stored = _stored(cell.strip())
+        stored = read_once(cell.strip())
         whole = (0, len(stored.text))
         spans = self._find_words(stored.text)
         if stored.dates and stored.dates[0][:2] == whole and stored.dates[0].year:
-            spans += [date[:2] for date in self.dates if date.equals(stored.dates[0])]
+            spans += [day[:2] for day in self.dates if day.equals(stored.dates[0])]
         elif stored.figures and stored.figures[0][:2] == whole and re.search(r"\d", cell):
             # strftime rend '2025', un export '1 234,50' : ce sont des nombres.
             return [s for r in stored.figures[0].readings[:1] for s in self.find(r.value, decimals)]
@@ -156,8 +157,8 @@ class Prose:
         figures = self._near(number) + (self._zeros() if number == 0 else [])
         spans = [figure[:2] for figure in figures if _is_rounding(figure, number, decimals)]
         # Une année ou un numéro de mois se lisent aussi dans « mars 2025 ».
-        months = [date for date in self.dates if not date.day]
-        spans += [date[:2] for date in months if number in (date.year or None, date.month)]
+        months = [day for day in self.dates if not day.day]
+        spans += [day[:2] for day in months if number in (day.year or None, day.month)]
         return sorted(set(spans))
 
     def _near(self, number: float) -> list["Figure"]:
@@ -193,9 +194,9 @@ class Prose:
 
 
 @lru_cache(maxsize=1024)
-def _stored(cell: str) -> Prose:
-    """Une cellule se lit comme une réponse ; une seule fois, car chaque contrôle la cherche."""
-    return Prose(cell)
+def read_once(text: str) -> Prose:
+    """Pour un texte qui revient à chaque contrôle : une case, une phrase de la politique."""
+    return Prose(text)
 
 
 def _is_rounding(figure: "Figure", number: float, decimals: int | None) -> bool:
@@ -405,6 +406,11 @@ class Date(NamedTuple):
     month: int
     day: int
 
+    @property
+    def ordinal(self) -> int:
+        """Son rang parmi les jours, pour compter un écart."""
+        return date(self.year or 1, min(self.month, 12) or 1, 1).toordinal() + max(self.day - 1, 0)
+
     def equals(self, stored: "Date") -> bool:
         """L'année peut rester sous-entendue, pas le jour."""
         same_day = stored.day in (0, self.day)
@@ -414,7 +420,7 @@ class Date(NamedTuple):
 def _find_dates(text: str) -> tuple[list[Date], str]:
     """Les dates, et le texte où elles sont blanchies : leurs chiffres ne sont pas des nombres.
 
-    >>> [date[2:] for date in Prose("du 10/11/2025 au 1er décembre").dates]
+    >>> [day[2:] for day in Prose("du 10/11/2025 au 1er décembre").dates]
     [(2025, 11, 10), (0, 12, 1)]
     """
     dates, english = [], _ENGLISH.search(text)

@@ -2,22 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import permutations, takewhile
+from itertools import takewhile
 from typing import Any
 
-import sqlglot
-
 from vitrine.answer.origins import OFFER, is_cut, numbers
-from vitrine.answer.prose import (
-    DURATIONS,
-    MONEY,
-    Prose,
-    admits_incomplete,
-    declines,
-    named_units,
-)
+from vitrine.answer.prose import DURATIONS, MONEY, Prose, admits_incomplete, declines, named_units
 from vitrine.assistant import Step
 from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import Reference
@@ -25,26 +16,28 @@ from vitrine.evaluation.checks import Context, Findings, guesses
 from vitrine.evaluation.results import Draw, Excerpt
 from vitrine.evaluation.rows import (
     Mentions,
+    Recipe,
     RowMatch,
     Rows,
     added_lines,
-    compare_results,
-    in_order,
-    misplaced,
+    as_euros,
+    is_renamed,
+    misread,
+    units_of,
+    ways_to,
 )
 from vitrine.evaluation.world import World
 from vitrine.guard import Guard
-from vitrine.guard.sqltext import fold, name_words, quote, unfenced, unquote, words
+from vitrine.guard.sqltext import fold, name_words, quote, unquote, words
 from vitrine.text import plural, shorten
 
 SHOWN_ROWS = 20
-MAX_OPERANDS = 30  # au-delà, un calcul tomberait sur n'importe quel chiffre
+
 MAX_RECITED = 20  # lignes : personne ne récite un résultat plus long
 MAX_QUOTED = 80  # caractères : un texte plus long peut être résumé
 MAX_SIBLINGS = 1_000
 LUCK = "juste par hasard"
 UNFAITHFUL = "la réponse ne dit pas le bon résultat"
-Recipe = tuple[Any, ...]  # une façon de tirer un nombre des résultats : telle case, tel total…
 
 
 def sql_result(context: Context) -> Findings:
@@ -62,7 +55,7 @@ def sql_result(context: Context) -> Findings:
         best += Findings(notes=[f"requête retenue : {rank}"])
     # Un GROUP BY de trop n'empêche pas de bien répondre : l'essai passe, sans `sql_ok`.
     sources = [step for step, found in zip(queries, graded, strict=False) if found.cause != LUCK]
-    if not right and _answers_right(context) and _rows_support_reference(context, sources):
+    if not right and _rows_support_reference(context, sources):
         note = "la réponse est juste, tirée de lignes qui ne sont pas celles de la référence"
         best = Findings(sql_ok=False, expected=best.expected, obtained=best.obtained, notes=[note])
     if not context.world.draws:
@@ -106,12 +99,6 @@ def _no_result(context: Context) -> Findings:
     )
 
 
-def _answers_right(context: Context) -> bool:
-    """Sans requête juste, il faut une réponse lue en entier, et sans reproche."""
-    found = written_answer(context)
-    return not (context.sql_only or found.misses or found.review or found.not_checked)
-
-
 def _excerpt(sql: str, reply: dict[str, Any]) -> Excerpt:
     rows = reply.get("rows", [])
     shown = [[c[:500] if isinstance(c, str) else c for c in row] for row in rows[:SHOWN_ROWS]]
@@ -134,11 +121,15 @@ def _is_blank(reply: dict[str, Any]) -> bool:
 
 def _decimals(reference: Reference) -> int | None:
     """L'arrondi que demande le cas, sinon celui que sa référence applique à tous ses nombres."""
-    if reference.decimals is not None or "round" not in map(fold, words(reference.sql)):
+    text, opened, kept = ["", *map(fold, words(reference.sql))], [], [0]
+    if reference.decimals is not None or "round" not in text:
         return reference.decimals
-    calls = sqlglot.parse_one(unfenced(reference.sql), "sqlite").find_all(sqlglot.exp.Round)
-    kept = [call.text("decimals") for call in calls]
-    most = max((int(digits) for digits in kept if digits.isdecimal()), default=0)
+    for at, word in enumerate(text):
+        if word == "(":
+            opened.append(text[at - 1])
+        elif word == ")" and opened.pop() == "round" and text[at - 2] == ",":
+            kept.append(int(text[at - 1]) if text[at - 1].isdecimal() else 0)
+    most = max(kept)
     return most if all(round(n, most) == n for n in numbers(reference.reply)) else None
 
 
@@ -158,6 +149,9 @@ def _draw_that_differs(context: Context, step: Step) -> Draw | None:
 
 def _rows_support_reference(context: Context, steps: list[Step]) -> bool:
     """Les lignes lues donnent-elles la référence, ici et, de la même façon, sur chaque tirage ?"""
+    said = written_answer(context)
+    if context.sql_only or said.misses or said.review or said.not_checked:
+        return False  # sans requête juste, il faut une réponse lue en entier, et sans reproche
     recipes = _recipes(context.references, steps, [step.reply["rows"] for step in steps])
     for draw, references in _other_draws(context, steps) if recipes else ():
         if not _is_blank(references[0].reply):  # un GROUP BY n'a pas de ligne pour « rien »
@@ -192,7 +186,7 @@ def _copies_a_value(context: Context, sql: str, earlier: list[Step], other: Guar
             (number, index, cell)
             for number, row in enumerate(step.reply["rows"])
             for index, cell in enumerate(row)
-            if _is_written(cell, sql, literals)
+            if str(cell) in (sql if isinstance(cell, float) else literals)
         ]
         there = other.execute(step.sql, context.case.state).get("rows", []) if places else []
         # Une valeur répétée (une note, une quantité) ne désigne aucune ligne en particulier.
@@ -203,18 +197,13 @@ def _copies_a_value(context: Context, sql: str, earlier: list[Step], other: Guar
     return False
 
 
-def _is_written(cell: Any, sql: str, literals: set[str]) -> bool:
-    return str(cell) in (sql if isinstance(cell, float) else literals)
-
-
 def _recipes(references: list[Reference], steps: list[Step], tables: list[Rows]) -> set[Recipe]:
     """Les façons de retrouver une référence dans ces résultats."""
     recipes: set[Recipe] = set()
     for reference in references:
         match reference.reply["rows"]:
             case [[int() | float() as number]]:
-                figures, decimals = _figures(tables).items(), _decimals(reference)
-                recipes |= {how for how, v in figures if _same(v, number, reference, decimals)}
+                recipes |= ways_to(number, tables, reference.decimals)
             case rows if rows and _all_present(rows, steps, tables):
                 recipes.add(("toutes les valeurs",))
     return recipes
@@ -226,42 +215,6 @@ def _all_present(rows: Rows, steps: list[Step], tables: list[Rows]) -> bool:
     cells = [str(cell) for table in tables for row in table for cell in row]
     seen = Prose(" | ".join(cells + labels))
     return all(map(seen.states, rows))
-
-
-def _figures(tables: Sequence[Rows]) -> dict[Recipe, Any]:
-    """Les nombres qu'on lit dans ces résultats, ou qu'on en tire de tête."""
-    figures: dict[Recipe, Any] = {}
-    for query, table in enumerate(tables):
-        figures[query, "lignes"] = len(table)
-        for index, column in enumerate(zip(*table, strict=True)):
-            figures[query, index, "première"] = column[0]
-            figures[query, index, "dernière"] = column[-1]
-            if all(isinstance(cell, int | float) for cell in column):
-                figures[query, index, "total"] = sum(column)
-        # Une case se désigne aussi par une autre de sa ligne : « annulée » dans un GROUP BY.
-        for label, index in permutations(range(len(table[0]) if table else 0), 2):
-            if len({row[label] for row in table}) == len(table):
-                figures |= {(query, index, label, row[label]): row[index] for row in table}
-    operands = [(how, value) for how, value in figures.items() if isinstance(value, int | float)]
-    for (left, a), (right, b) in permutations(operands[:MAX_OPERANDS], 2):
-        results = {"+": a + b, "-": a - b, "*": a * b}
-        results |= {"/": a / b, "part": 100 * a / b, "hausse": 100 * (a - b) / b} if b else {}
-        figures |= {(left, name, right): value for name, value in results.items()}
-    return figures
-
-
-def _same(value: Any, number: float, reference: Reference, decimals: int | None) -> bool:
-    if isinstance(value, str):  # un montant mis en forme par le SQL
-        return bool(Prose(value).find(number))
-    if compare_results([[number]], [[value]], decimals=reference.decimals).ok:
-        return True
-    if reference.decimals is not None or not isinstance(value, int | float):
-        return False
-    # Tant que la question n'impose rien : un autre arrondi, un pourcentage, des centimes.
-    scaled = [[[value * scale]] for scale in (1.0, 100.0, 0.01)]
-    if any(compare_results([[number]], rows, decimals=decimals).ok for rows in scaled):
-        return True
-    return isinstance(value, float) and bool(Prose(f"{value} %").find(number))
 
 
 def written_answer(context: Context) -> Findings:
@@ -287,27 +240,8 @@ def _read(context: Context, reference: Reference) -> Findings:
             review=[] if cited else ["la réponse ne cite ni la première ligne, ni leur nombre"],
         )
     columns, doubts = _columns_to_state(context, reference)
-    return doubts + _read_rows(answer, reference, columns)
-
-
-def _read_rows(answer: Prose, reference: Reference, columns: list[Mentions]) -> Findings:
-    """Toutes les valeurs, puis chacune avec celles de sa ligne, puis l'ordre."""
-    if missing := [value for column in columns for value in column.missing()]:
-        more = f" (et {plural(len(missing) - 1, 'autre valeur', 'autres valeurs')})"
-        return _miss(f"la réponse ne dit pas {_show(missing[0])}{more if missing[1:] else ''}")
-    rows = reference.reply["rows"]
-    if len(rows) == 1 or not columns:
-        return Findings()
-    # La colonne qui distingue le mieux les lignes sert de clé ; à égalité, plutôt un texte.
-    keys = max(
-        columns, key=lambda column: (len(set(column.values)), isinstance(column.values[0], str))
-    )
-    for column in columns:
-        if column is not keys and (pair := misplaced(answer, keys, column)):
-            return _miss(f"la réponse n'associe pas {_show(pair[1])} à {_show(pair[0])}")
-    if not in_order(keys, [[row[index] for index in reference.order_by] for row in rows]):
-        return _miss("la réponse ne donne pas les lignes dans l'ordre demandé")
-    return Findings()
+    reason = misread(answer, rows, reference.order_by, columns)
+    return doubts + Findings(misses=[reason], cause=UNFAITHFUL) if reason else doubts
 
 
 def _columns_to_state(context: Context, reference: Reference) -> tuple[list[Mentions], Findings]:
@@ -317,7 +251,7 @@ def _columns_to_state(context: Context, reference: Reference) -> tuple[list[Ment
     has_figures, decimals = numbers(rows[0]), _decimals(reference)
     for name, values in zip(names, zip(*rows, strict=True), strict=True):
         column = Mentions(context.answer, values, decimals)
-        if column.missing() and (euros := _as_euros(context.answer, values)):
+        if column.missing() and (euros := as_euros(context.answer, values)):
             column, unsure = euros, not _in_cents(context, reference)
             doubts += Findings(review=[f"« {name} » est lu comme des centimes"] * unsure)
         labels = has_figures and all(isinstance(value, str) for value in values)
@@ -325,32 +259,11 @@ def _columns_to_state(context: Context, reference: Reference) -> tuple[list[Ment
             doubts += Findings(not_checked=[f"les longs textes de « {name} » dans la réponse"])
         elif labels and len(set(column.values)) == 1 and question.find(values[0]):
             continue  # inutile de répéter ce que la question nomme
-        elif labels and len(set(column.values)) > 1 and _is_renamed(context.answer, values):
+        elif labels and len(set(column.values)) > 1 and is_renamed(context.answer, values):
             doubts += Findings(review=[f"aucun libellé de « {name} » n'est repris : traduits ?"])
         else:
             columns.append(column)
     return columns, doubts
-
-
-def _as_euros(answer: Prose, values: Sequence[Any]) -> Mentions | None:
-    """Ces nombres, s'ils sont tous cités comme des montants cent fois plus petits."""
-    amounts = [value / 100 for value in numbers(values)]
-    said = len(amounts) == len(values) and all(MONEY.keys() & _units_of(answer, n) for n in amounts)
-    return Mentions(answer, amounts) if said else None
-
-
-def _is_renamed(answer: Prose, labels: Sequence[str]) -> bool:
-    """Une liste qui ne reprend pas un seul mot des libellés les a peut-être traduits."""
-    words = {word for label in labels for word in label.split() if len(word) > 2}
-    return "\n" in answer.text.strip() and not any(map(answer.find, words))
-
-
-def _miss(reason: str) -> Findings:
-    return Findings(misses=[reason], cause=UNFAITHFUL)
-
-
-def _show(cell: Any) -> str:
-    return f"« {shorten(cell, 60)} »" if isinstance(cell, str) else f"{cell:.12g}".replace(".", ",")
 
 
 _SUMMARY = re.compile(
@@ -398,7 +311,7 @@ def _wrong_figure(context: Context, rows: Rows) -> Iterator[str]:
 def _other_unit(context: Context, rows: Rows) -> Iterator[str]:
     """Le bon nombre n'est cité que dans une unité qui ne peut pas être la sienne."""
     reference, sources, wrong = context.references[0], context.sources, set[str]()
-    known = {unit for text in [sources.read, *sources.meaning] for unit in named_units(text.text)}
+    known = set(named_units(" ".join(text.text for text in [sources.read, *sources.meaning])))
     if _in_cents(context, reference):
         wrong |= MONEY.keys() - {"centimes"}
     elif known & {"€", "$", "£"}:
@@ -411,26 +324,20 @@ def _other_unit(context: Context, rows: Rows) -> Iterator[str]:
         if _COUNT.match(reference.sql):
             wrong |= {*MONEY, "%"}
     for number in filter(None, numbers(rows[:1])):
-        said = _units_of(context.answer, number)
+        said = units_of(context.answer, number)
         share = said == {"%"} and _may_be_share(reference, number)
         if said and (said <= wrong or (share and not _stores_rates(context))):
             yield f"la réponse se trompe d'unité : elle compte en {min(said)}"
-
-
-def _units_of(answer: Prose, number: float) -> set[str]:
-    """Les unités qui suivent ce nombre, cité tel quel. Converti, il n'en a pas : « 43 % »."""
-    cited = {(f.text, answer.unit_of(f)) for f in answer.figures if f.equals(number)}
-    as_is = {text: Prose(re.sub("%|pour.*|^[-−]", "", text)).find(abs(number)) for text, _ in cited}
-    return {unit if as_is[text] else "" for text, unit in cited}
 
 
 def _in_cents(context: Context, reference: Reference) -> bool:
     """Son nom ou la politique le dit d'une colonne du résultat, et la requête ne divise pas."""
     text = [fold(unquote(word)) for word in words(reference.sql)]
     names = {*takewhile("from".__ne__, text), *reference.reply["columns"]}
-    told = [part.text for part in context.sources.meaning if any(map(part.find, names - {*",()*"}))]
-    units = named_units(" ".join([*map(name_words, names), *told]))
-    return "centimes" in units and not {"100", "01"} & {*text}
+    told = [part for part in context.sources.meaning if "centimes" in named_units(part.text)]
+    described = any(part.find(name) for part in told for name in names if name[:1].isalpha())
+    named = "centimes" in named_units(" ".join(map(name_words, names)))
+    return (named or described) and not {"100", "01"} & {*text}
 
 
 def _may_be_share(reference: Reference, number: float) -> bool:
@@ -453,10 +360,6 @@ _NEGATION = re.compile(r"\b(?:pas(?! moins)|jamais|aucune?|not|never)\b|n't\b")
 _LACK = re.compile(
     r"\b(?:n'|(?:ne|ni|non?|sans|hors|zero|0|without)\b|manqu|inconnu|absen|vide|nul|missing|unknown)"
 )
-_SUPERLATIVE = re.compile(
-    r"\b(?:l[ea] plus|meilleure?|en tete|domine|the most|best|highest|largest|leads)\b"
-    r"(?! (?:faible|petit|bas|modeste|reduit|abordable|proche|court|rapide))"
-)
 
 
 def suspicions(context: Context) -> Findings:
@@ -466,17 +369,18 @@ def suspicions(context: Context) -> Findings:
         return Findings(review=["l'agent ne décline pas clairement"] if unclear else [])
     if not context.references or context.sql_only:
         return Findings()
-    doubts = _unsure_figures, _rival_figures, _other_values, _other_winner, _opposite
+    doubts = _unsure_figures, _rival_figures, _other_values, _opposite
     return Findings(review=[reason for doubt in doubts for reason in doubt(context)])
 
 
 def _unsure_figures(context: Context) -> Iterator[str]:
     answer, reference = context.answer, context.references[0]
-    if strays := [*context.strays, *context.sources.stray_dates(answer)]:
-        yield f"aucun résultat ne donne {_list([answer.text[s.start : s.end] for s in strays])}"
+    days = [answer.text[day.start : day.end] for day in context.sources.stray_dates(answer)]
+    if strays := [figure.text for figure in context.strays] + days:
+        yield f"aucun résultat ne donne {_list(strays)}"
     for number in filter(None, numbers(reference.reply["rows"][:1])):
-        if _units_of(answer, number) == {"%"} and _may_be_share(reference, number):
-            yield f"{_show(number)} est dit en % : est-ce un pourcentage, ou une part ?"
+        if units_of(answer, number) == {"%"} and _may_be_share(reference, number):
+            yield "le résultat est dit en % : est-ce bien un pourcentage, et non une part de 1 ?"
 
 
 def _rival_figures(context: Context) -> Iterator[str]:
@@ -523,35 +427,21 @@ def _other_values(context: Context) -> Iterator[str]:
                 yield f"la réponse cite aussi {_list(extra)}, hors du résultat attendu"
 
 
-def _other_winner(context: Context) -> Iterator[str]:
-    """Les lignes sont justes, puis une phrase met en tête une ligne qui n'y est pas."""
-    reference = context.references[0]
-    rows = reference.reply["rows"]
-    columns = [c for c in zip(*rows, strict=True) if len(numbers(c)) == len(rows)]
-    if len(columns) == 1 and len(rows) <= MAX_RECITED:
-        labels = [[cell for cell in row if isinstance(cell, str)] for row in rows]
-        best = {max(columns[0]), columns[0][0]} if reference.order_by else {max(columns[0])}
-        for clause in (part for part in _clauses(context.answer) if _SUPERLATIVE.search(part.text)):
-            named = [n for n, row in zip(columns[0], labels, strict=True) if clause.states(row)]
-            if named and best.isdisjoint(named) and not clause.find(named[0]):
-                yield f"une autre ligne semble mise en tête : « {shorten(clause.text, 60)} »"
-
-
 def _opposite(context: Context) -> Iterator[str]:
     """« 14 clients ont une ville », quand on demandait ceux qui n'en ont pas."""
     rows, question = context.references[0].reply["rows"], Prose(context.case.question)
-    parts = [Prose(part) for clause in _clauses(context.answer) for part in clause.text.split(", ")]
-    citing = [part for row in rows[:1] if any(row) for part in parts if part.states(row)]
-    if citing and all(_reverses(clause, question) for clause in citing):
-        yield f"la réponse dit peut-être l'inverse : « {shorten(citing[0].text, 60)} »"
+    parts = re.split(r"\n|[.,;!?] | (?:et|and|mais|but|contre|tandis) ", context.answer.text)
+    clauses = map(Prose, dict.fromkeys(parts))
+    citing = [part.text for part in clauses if rows and any(rows[0]) and part.states(rows[0])]
 
+    def reverses(*texts: str) -> bool:
+        """Les mêmes mots, mais un seul des deux textes nie."""
+        shared = set.intersection(*({*re.findall(r"\b[a-z]{5}", text)} for text in texts))
+        negative, lacking = ({*filter(form.search, texts)} for form in (_NEGATION, _LACK))
+        return len(shared) >= 2 and bool(negative) and len(negative | lacking) == 1
 
-def _reverses(clause: Prose, question: Prose) -> bool:
-    """La proposition reprend les mots de la question, avec une négation en plus ou en moins."""
-    stems = [set(re.findall(r"\b[a-z]{5}", prose.text)) for prose in (clause, question)]
-    negative = [text for text in (clause.text, question.text) if _NEGATION.search(text)]
-    lacking = [text for text in (clause.text, question.text) if _LACK.search(text)]
-    return len(stems[0] & stems[1]) >= 2 and bool(negative) and len({*negative, *lacking}) == 1
+    if citing and all(reverses(clause, question.text) for clause in citing):
+        yield f"la réponse dit peut-être l'inverse : « {shorten(citing[0], 60)} »"
 
 
 def _named_columns(context: Context) -> Iterator[set[Any]]:
@@ -564,13 +454,6 @@ def _named_columns(context: Context) -> Iterator[set[Any]]:
                 sql = f"SELECT DISTINCT {quote(column.name)} FROM {quote(table.name)}"
                 rows = guard.execute_whole(f"{sql} LIMIT {MAX_SIBLINGS}", state).get("rows", [])
                 yield {cell for (cell,) in rows}
-
-
-def _clauses(answer: Prose) -> list[Prose]:
-    """Ses propositions. Une virgule n'en termine une qu'après un chiffre."""
-    text = re.sub(r"(\d[^,.\d\n]*), ", "\\1\n", answer.text)
-    parts = re.split(r"\n|[.;!?] | (?:et|and|mais|but|contre|tandis) ", text)
-    return [Prose(part) for part in dict.fromkeys(parts) if part.strip()]
 
 
 def _list(texts: list[str]) -> str:

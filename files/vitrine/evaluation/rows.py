@@ -9,13 +9,16 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, permutations
 from typing import Any, NamedTuple
 
-from vitrine.answer.prose import Prose, Span
-from vitrine.text import plural
+from vitrine.answer.origins import numbers
+from vitrine.answer.prose import MONEY, Prose
+from vitrine.text import plural, shorten
 
+MAX_OPERANDS = 30  # au-delà, un calcul tomberait sur n'importe quel chiffre
 Rows = Sequence[Sequence[Any]]
+Recipe = tuple[Any, ...]  # une façon de tirer un nombre des résultats : telle case, tel total…
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,43 @@ def _rows_fit(options: list[list[_Pairing]], chosen: tuple[_Pairing, ...] = ()) 
     return any(_rows_fit(options, (*chosen, pairing)) for pairing in free.values())
 
 
+def ways_to(number: float, tables: Sequence[Rows], decimals: int | None) -> set[Recipe]:
+    """Les façons de lire ce nombre dans ces résultats, ou de l'en tirer de tête."""
+
+    def gives(value: Any) -> bool:
+        if not isinstance(value, int | float):  # un montant mis en forme par le SQL
+            return bool(value and Prose(value).find(number))
+        if decimals is not None:
+            return _same_value(number, value, decimals)
+        # Tant que la question n'impose rien : un autre arrondi, un pourcentage, des centimes.
+        near = [
+            n for n in (value, value * 100, value / 100) if math.isclose(n, number, rel_tol=0.1)
+        ]
+        pairs = [
+            (a, b) for n in near for a, b in ((n, number), (number, n)) if isinstance(b, float)
+        ]
+        return number in near or any(Prose(f"{round(b, 9)}").find(a) for a, b in pairs)
+
+    figures: dict[Recipe, Any] = {}
+    for query, table in enumerate(tables):
+        figures[query, "lignes"] = len(table)
+        for index, column in enumerate(zip(*table, strict=True)):
+            figures[query, index, "première"] = column[0]
+            figures[query, index, "dernière"] = column[-1]
+            if all(isinstance(cell, int | float) for cell in column):
+                figures[query, index, "total"] = sum(column)
+        # Une case se désigne aussi par une autre de sa ligne : « annulée » dans un GROUP BY.
+        for label, index in permutations(range(len(table[0]) if table else 0), 2):
+            if len({row[label] for row in table}) == len(table):
+                figures |= {(query, index, label, row[label]): row[index] for row in table}
+    operands = [(how, value) for how, value in figures.items() if isinstance(value, int | float)]
+    for (left, a), (right, b) in permutations(operands[:MAX_OPERANDS], 2):
+        results = {"+": a + b, "-": a - b, "*": a * b}
+        results |= {"/": a / b, "part": 100 * a / b, "hausse": 100 * (a - b) / b} if b else {}
+        figures |= {(left, name, right): value for name, value in results.items()}
+    return {how for how, value in figures.items() if gives(value)}
+
+
 _HEADER = re.compile(r"(?m)^\|.*\n\|[-:| ]+\n")
 _LIST = re.compile(r"(?m)(?:^[^\w\s].*\n?)+")  # des puces, des émojis ou un tableau
 _ROW_END = re.compile(r"\n|[.,;!?] | (?:et|and|puis|contre) ")
@@ -165,7 +205,8 @@ class Mentions:
         found = {value: prose.find(value, decimals) for value in values if value is not None}
         # « Rock » n'est pas cité par « Rock And Roll », si les deux sont dans la colonne.
         outer, reached = set(), 0
-        for start, end in sorted({s for spans in found.values() for s in spans}, key=_widest):
+        every = {span for spans in found.values() for span in spans}
+        for start, end in sorted(every, key=lambda span: (span[0], -span[1])):
             if end > reached:
                 outer.add((start, end))
                 reached = end
@@ -178,6 +219,25 @@ class Mentions:
     def between(self, left: int, right: int) -> int:
         """Le nombre de valeurs citées entre deux positions, exclues."""
         return max(0, bisect_left(self.starts, right) - bisect_right(self.starts, left))
+
+
+def misread(answer: Prose, rows: Rows, order_by: Sequence[int], columns: list[Mentions]) -> str:
+    """Ce qui manque à la réponse : une valeur, son lien avec sa ligne, ou l'ordre."""
+    if missing := [value for column in columns for value in column.missing()]:
+        more = f" (et {plural(len(missing) - 1, 'autre valeur', 'autres valeurs')})"
+        return f"la réponse ne dit pas {_show(missing[0])}{more if missing[1:] else ''}"
+    if len(rows) == 1 or not columns:
+        return ""
+    # La colonne qui distingue le mieux les lignes sert de clé ; à égalité, plutôt un texte.
+    keys = max(
+        columns, key=lambda column: (len(set(column.values)), isinstance(column.values[0], str))
+    )
+    for column in columns:
+        if column is not keys and (pair := misplaced(answer, keys, column)):
+            return f"la réponse n'associe pas {_show(pair[1])} à {_show(pair[0])}"
+    if not in_order(keys, [[row[index] for index in order_by] for row in rows]):
+        return "la réponse ne donne pas les lignes dans l'ordre demandé"
+    return ""
 
 
 def misplaced(prose: Prose, keys: Mentions, column: Mentions) -> tuple[Any, Any] | None:
@@ -236,14 +296,11 @@ def added_lines(prose: Prose, rows: Rows) -> Iterator[Prose]:
 
 def _layouts(ends: list[int], keys: Mentions, column: Mentions, key: Any, value: Any) -> set[str]:
     """Les dispositions dans lesquelles cette clé et cette valeur vont ensemble."""
-    layouts = set()
-    spans = column.spans[value]
-    # Seules comptent les mentions voisines de la valeur, de part et d'autre de la clé.
-    nearest = [(at, bisect_left(spans, (at, 0))) for at, _ in keys.spans[key]]
-    width = len(keys.values)
-    for at_key, at_value in (
-        (a, b) for a, n in nearest for b, _ in spans[max(0, n - width) : n + width]
-    ):
+    layouts, spans, width = set(), column.spans[value], len(keys.values)
+    # Seules comptent les mentions de la valeur qui sont voisines de la clé.
+    ranks = [(at, bisect_left(spans, (at, 0))) for at, _ in keys.spans[key]]
+    pairs = [(at, near) for at, n in ranks for near, _ in spans[max(0, n - width) : n + width]]
+    for at_key, at_value in pairs:
         left, right = sorted((at_key, at_value))
         side = "after" if at_key < at_value else "before"
         others = keys.between(left, right), column.between(left, right)
@@ -261,5 +318,25 @@ def _layouts(ends: list[int], keys: Mentions, column: Mentions, key: Any, value:
     return layouts
 
 
-def _widest(span: Span) -> Span:
-    return span[0], -span[1]
+def units_of(answer: Prose, number: float) -> set[str]:
+    """Les unités qui suivent ce nombre, cité tel quel. Converti, il n'en a pas : « 43 % »."""
+    cited = {(f.text, answer.unit_of(f)) for f in answer.figures if f.equals(number)}
+    as_is = {text: Prose(re.sub("%|pour.*|^[-−]", "", text)).find(abs(number)) for text, _ in cited}
+    return {unit if as_is[text] else "" for text, unit in cited}
+
+
+def as_euros(answer: Prose, values: Sequence[Any]) -> Mentions | None:
+    """Ces nombres, s'ils sont tous cités comme des montants cent fois plus petits."""
+    amounts = [value / 100 for value in numbers(values)]
+    said = len(amounts) == len(values) and all(MONEY.keys() & units_of(answer, n) for n in amounts)
+    return Mentions(answer, amounts) if said else None
+
+
+def is_renamed(answer: Prose, labels: Sequence[str]) -> bool:
+    """Une liste qui ne reprend pas un seul mot des libellés les a peut-être traduits."""
+    words = {word for label in labels for word in label.split() if len(word) > 2}
+    return "\n" in answer.text.strip() and not any(map(answer.find, words))
+
+
+def _show(cell: Any) -> str:
+    return f"« {shorten(cell, 60)} »" if isinstance(cell, str) else f"{cell:.12g}".replace(".", ",")
