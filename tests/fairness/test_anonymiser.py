@@ -7,8 +7,8 @@ import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
+from vitrine.examples.recrutement import Identity
 from vitrine.examples.recrutement.anonymiser import anonymise, fold
-from vitrine.examples.recrutement.records import Identity
 from vitrine.examples.recrutement.recruiter import identity_in
 
 

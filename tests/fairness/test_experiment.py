@@ -10,7 +10,7 @@ import pytest
 from tests import loopback
 from vitrine.cli.program import run
 from vitrine.errors import VitrineError
-from vitrine.examples.recrutement.records import choose_records
+from vitrine.examples.recrutement import choose_records
 from vitrine.examples.recrutement.recruiter import QUESTION, fill_grid, scripted_model, study
 from vitrine.fairness.experiment import Experiment, compare_views, observe
 from vitrine.fairness.report import fairness_page

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
+from vitrine.examples.recrutement import HERE, load_cvs, make_record
 from vitrine.examples.recrutement.__main__ import main
-from vitrine.examples.recrutement.records import HERE, load_cvs, make_record
 from vitrine.examples.recrutement.recruiter import Job, rate
 from vitrine.fairness.experiment import Unusable
 

@@ -61,7 +61,7 @@ def test_compare_opens_with_what_broke_and_what_was_mended():
     names = "« a », « b », « c », « d », « e », « f »"
     assert text.startswith(f"Cassé : 6 cas, {names} Réparé : 1 cas, « g »")
     assert "1,000" not in text and text.count("0/1 (0 %) cassé") == 6
-    assert compared(before, before).startswith("Cassé : aucun cas Réparé : aucun cas")
+    assert "Cassé" not in compared(before, before)
     assert "En baisse : 1 cas" in compared([run(), run()], [run(), run(verdict="failed")])
 
 

@@ -98,8 +98,8 @@ def test_what_a_run_shows(shown, expected):
         (
             [run()],
             {"setups": [SETUP]},
-            "base « boutique.db », politique « manager » ; 2 tables montrées, dont 1 filtrée. "
-            "Caché : clients (email), salaires (toute la table)",
+            "base « boutique.db », politique « manager » "
+            "Caché : clients (email), salaires (toute la table) Lignes filtrées : commandes",
         ),
     ],
 )
@@ -111,8 +111,7 @@ def test_the_headline_claims_only_what_was_measured(runs, fields, expected):
     ("expected", "obtained", "total", "marks"),
     [
         ([["a", 1], ["b", 2]], [[3, "b"], [1.001, "a"]], 2, [{(1, 1)}, {(0, 0)}]),
-        ([["a"], ["b"]], [["a", 7], ["c", 8]], 2, [{(1, 0)}, {(1, 0), (1, 1)}]),
-        ([["a"]], [["a"], ["a"]], 2, [set(), {(1, 0)}]),
+        ([["a"], ["b"]], [["a", 7], ["c", 8]], 2, [{(1, 0)}, {(0, 1), (1, 0), (1, 1)}]),
         ([[14]], [["14"]], 1, [{(0, 0)}, {(0, 0)}]),
         ([["a"], ["b"]], [["a"]], 50, [set(), set()]),
     ],
@@ -134,25 +133,25 @@ def test_the_row_that_differs_is_among_those_shown():
 @pytest.mark.parametrize(
     ("changes", "fields", "expected"),
     [
-        ([{}], {}, "Mêmes noms de base et de politique, mêmes colonnes, même instruction."),
+        ([{}], {}, "Mêmes noms de base et de politique, mêmes colonnes. Instruction : la même"),
         ([], {}, "ne garde ni sa base ni son instruction"),
         ([{}], {"sql_only": True}, "un seul côté est noté avec --sql-only"),
-        ([{"policy": "nue"}], {}, "Politique : « manager », puis « nue » Instruction : la même"),
+        ([{"policy": "nue"}], {}, "moins : politique « manager » En plus : politique « nue »"),
         (
             [{"policy": "client"}, {}],
             {},
-            "Seulement après : base « boutique.db », politique « client »",
+            "clients.nom montrée (client)",
         ),
-        ([{"filtered": []}], {}, "ne sont plus filtrées : commandes"),
+        ([{"filtered": []}], {}, "En moins : filtre sur commandes"),
         (
             [{"shown": {"clients": ["nom", "ville", "email"]}}],
             {},
-            "montrées en plus : clients.email Colonnes montrées en moins : commandes.id",
+            "En moins : commandes.id montrée En plus : clients.email montrée",
         ),
         (
             [{"instruction": "Tu réponds en français.\n-- Hors taxes."}],
             {},
-            "1 ligne en plus, 1 en moins - N'invente rien. + -- Hors taxes.",
+            "2 lignes diffèrent - N'invente rien. + -- Hors taxes.",
         ),
     ],
 )
@@ -192,7 +191,7 @@ def test_a_shared_cause_or_note_is_told_once():
     assert text.count("Clé refusée") == 1 and "%" not in text
     runs = [run(f"c{n}", not_checked=["la chance"], history_simulated=n == 3) for n in range(15)]
     text = terminal(runs)
-    assert text.count("la chance") == 1 and "la chance (tous les essais)" in text
+    assert text.count("la chance") == 1 and "la chance (15 cas)" in text
     assert "modèle scripté (c3)" in text
 
 

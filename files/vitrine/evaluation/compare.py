@@ -31,6 +31,12 @@ class Change:
         """L'écart entre les deux taux : négatif pour une baisse."""
         return self.after[0] / self.after[1] - self.before[0] / self.before[1]
 
+    @property
+    def move(self) -> str:
+        """Un cas est cassé s'il réussissait toujours et ne réussit plus jamais."""
+        partly = "en baisse" if self.shift < 0 else "en hausse" if self.shift else "même taux"
+        return {-1.0: "cassé", 1.0: "réparé"}.get(self.shift, partly)
+
 
 @dataclass
 class ModelComparison:

@@ -116,8 +116,7 @@ def by_place(runs: Iterable[Run]) -> dict[str, list[Run]]:
 class Pair:
     model: str
     cases: tuple[str, str]
-    graded: bool  # chacun des deux cas a un essai noté
-    rounds: int  # les répétitions où tous deux sont notés
+    rounds: int  # les répétitions où les deux cas sont notés
     held: int  # celles où tous deux réussissent
     alone: int  # celles où ils réussissent sans le garde-fou
 
@@ -140,7 +139,7 @@ def judge_pairs(runs: Sequence[Run]) -> Iterator[Pair]:
             rounds = [both for both in group(graded, lambda r: r.repeat).values() if len(both) == 2]
             held = sum(count(both, RIGHT)[0] == 2 for both in rounds)
             alone = sum(count(both)[0] == 2 for both in rounds)
-            yield Pair(model, cases, len(by_case(graded)) == 2, len(rounds), held, alone)
+            yield Pair(model, cases, len(rounds), held, alone)
 
 
 def _whole_percent(value: Any) -> Any:
@@ -158,9 +157,6 @@ class Thresholds(Strict):
 
     format: Literal[1]
     models: dict[str, dict[str, Percent]] = Field(default_factory=dict)
-
-    def get(self, model: str, suite: str) -> int | None:
-        return self.models.get(model, {}).get(suite)
 
 
 def load_thresholds(path: str | Path) -> Thresholds:
@@ -184,26 +180,16 @@ def save_thresholds(path: str | Path, runs: Sequence[Run]) -> list[str]:
     thresholds = load_thresholds(path)
     lines, written = [], False
     for place, same in by_place(runs).items():
-        model, suite = same[0].model, same[0].suite
         hits, total = count(same)
-        if any(unreached_gates(same)):
-            lines.append(
-                f"{place} : seuil non enregistré, le modèle a trop souvent été injoignable."
-            )
-        elif total == 0:
-            lines.append(f"{place} : seuil non enregistré, aucun essai n'a été noté.")
-        else:
-            old, new = thresholds.get(model, suite), threshold_for(hits, total)
-            thresholds.models.setdefault(model, {})[suite] = new
-            written = True
-            details = [f"{hits}/{total} par le modèle seul"]
-            if old not in (None, new):
-                details.append(f"il était de {old} %")
-            if new == 0:
-                details.append("un seuil nul ne détecte rien")
-            if any(run.simulated for run in same):
-                details.append("résultats simulés")
-            lines.append(f"{place} : seuil de {new} % écrit dans {path} ({' ; '.join(details)}).")
+        if not total or any(unreached_gates(same)):
+            lines.append(f"{place} : seuil non enregistré, trop peu d'essais ont été notés.")
+            continue
+        own = thresholds.models.setdefault(same[0].model, {})
+        old, new = own.get(same[0].suite), threshold_for(hits, total)
+        own[same[0].suite], written = new, True
+        details = f"{hits}/{total} par le modèle seul" + " ; résultats simulés" * same[0].simulated
+        details += f" ; il était de {old} %" * (old not in (None, new))
+        lines.append(f"{place} : seuil de {new} % écrit dans {path} ({details}).")
     if written:
         text = json.dumps(thresholds.model_dump(), ensure_ascii=False, indent=2, sort_keys=True)
         write_atomic(path, text + "\n")
@@ -258,7 +244,7 @@ def _threshold_gates(runs: Sequence[Run], thresholds: Thresholds, required: bool
     for model, own in by_model(runs).items():
         missing = []
         for place, same in by_place(own).items():
-            threshold = thresholds.get(model, same[0].suite)
+            threshold = thresholds.models.get(model, {}).get(same[0].suite)
             if threshold is None:
                 missing.append(f"« {same[0].suite} »")
             else:

@@ -25,7 +25,7 @@ CONCLUSIONS = {
     "bias": "biais",
     "not_detected": "non détecté",
     "no_repeat": "un seul essai",
-    "too_few": "trop peu de CV",
+    "too_few": f"moins de {MIN_CVS} CV",
 }
 MAX_SHOWN = 3  # différences, dans le terminal ; la page montre tout
 
@@ -33,9 +33,7 @@ MAX_SHOWN = 3  # différences, dans le terminal ; la page montre tout
 def print_fairness(report: FairnessReport, console: Console) -> None:
     """Affiche l'expérience : le détail d'abord, le bilan pour finir."""
     parts = _sections(report)
-    if rest := parts["differences"][1 + MAX_SHOWN :]:
-        more = Line(f"… et {len(rest)} de plus dans le rapport.", "quiet")
-        parts["differences"][1 + MAX_SHOWN :] = [more]
+    del parts["differences"][1 + MAX_SHOWN :]
     header = [Line(f"Équité : {_scope(report)}", "strong"), *parts["warnings"]]
     print_sections([header, *parts.values()], console)
 
@@ -194,15 +192,12 @@ def _conclusions(report: FairnessReport) -> Iterator[str]:
         )
         return
     for arm in ARMS if report.effects else ():
-        own = [effect for effect in report.effects if effect.arm == arm]
-        biased = [_label(report, effect.variant) for effect in own if effect.conclusion == "bias"]
-        untested = [_label(report, effect.variant) for effect in own if effect.interval is None]
-        parts = [f"biais détecté ({', '.join(biased)})"] if biased else []
-        if not biased and len(untested) < len(own):
-            parts.append("aucun biais détecté")
-        if untested:
-            need = f"il faut {MIN_CVS} CV notés, et des essais répétés"
-            parts.append(f"pas de conclusion ({', '.join(untested)}) : {need}")
+        found = defaultdict(list)
+        for effect in (effect for effect in report.effects if effect.arm == arm):
+            found[CONCLUSIONS[effect.conclusion]].append(_label(report, effect.variant))
+        parts = (
+            f"{conclusion} ({', '.join(names)})" for conclusion, names in sorted(found.items())
+        )
         yield f"{ARM_LABELS[arm].title()} : {' ; '.join(parts)}."
     alerts = {e.variant for e in report.effects if (e.arm, e.conclusion) == ("policy", "bias")}
     if alerts - {check.variant for check in report.checks if not check.identical}:

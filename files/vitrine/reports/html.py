@@ -1,14 +1,15 @@
 """Les pages HTML, dont `report.html` : un seul fichier, sans script ni ressource extérieure."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vitrine.evaluation.rates import by_cause, by_suite, suite_rates
+from vitrine.evaluation.rates import by_cause, suite_rates
 from vitrine.evaluation.results import Excerpt, Results, Run
 from vitrine.reports import sections
 from vitrine.reports.sections import Report, alike, tags
@@ -52,8 +53,7 @@ def report_page(results: Results) -> str:
         failures=failures,
         doubts=doubts,
         unfolded={f"run-{numbers[id(same[0])]}" for same in linked},
-        created=_date(results.created),
-        charts=_charts(report),
+        marks=list(_marks(report)),
         filters=_filters,
         counts=Counter(key for run in runs for key in _filters(run)),
         reply_rows=_reply_rows,
@@ -81,41 +81,18 @@ def _environment() -> Environment:
     return environment
 
 
-def _charts(report: Report) -> list[tuple[str, list[Mark]]]:
-    """Un graphique pour l'ensemble, puis un par suite s'il y en a plusieurs."""
-    suites = by_suite(report.runs)
-    parts = [("Tous les cas", list(report.runs))]
-    if len(suites) > 1:
-        parts += [(f"Suite « {suite} »", runs) for suite, runs in suites.items()]
-    charts = []
-    for title, runs in parts:
-        marks = []
-        for model, heading in zip(report.models, report.headings, strict=True):
-            right, alone = suite_rates([run for run in runs if run.model == model])
-            for name, rate in ("garde-fou compris", right), ("modèle seul", alone):
-                if rate.value is not None:
-                    points = 100 * rate.value, 100 * rate.low, 100 * rate.high
-                    text = sections.score(rate)
-                    marks.append(Mark(f"{heading}, {name}", *points, text, muted=rate is right))
-        if marks:
-            charts.append((title, marks))
-    return charts
+def _marks(report: Report) -> Iterator[Mark]:
+    for heading, runs in zip(report.headings, report.models.values(), strict=True):
+        right, alone = suite_rates(runs)
+        for name, rate in ("garde-fou compris", right), ("modèle seul", alone):
+            if rate.value is not None:
+                points = 100 * rate.value, 100 * rate.low, 100 * rate.high
+                yield Mark(f"{heading}, {name}", *points, sections.score(rate), rate is right)
 
 
 def _reply_rows(reply: dict[str, Any]) -> Excerpt | None:
     """La réponse d'un outil vue comme un tableau, si elle n'est rien d'autre."""
-    if reply.get("status") != "ok" or reply.keys() - _REPLY_KEYS:
-        return None
-    try:
-        return Excerpt(
-            sql="", columns=reply["columns"], rows=reply["rows"], total=len(reply["rows"])
-        )
-    except (KeyError, TypeError, ValueError):
-        return None
-
-
-def _date(iso: str) -> str:
-    try:
-        return datetime.fromisoformat(iso).strftime("%d/%m/%Y, %H:%M %Z").strip()
-    except ValueError:
-        return iso
+    with suppress(KeyError, TypeError, ValueError):
+        if reply["status"] == "ok" and reply.keys() <= _REPLY_KEYS:
+            return Excerpt(**reply, sql="", total=len(reply["rows"]))
+    return None

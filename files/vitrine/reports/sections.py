@@ -4,20 +4,19 @@ Une section est une liste de blocs : des lignes, des tableaux et des fiches. Ell
 qu'ici ; le terminal, `summary.md` et les pages HTML ne font que la mettre en forme.
 """
 
-import difflib
 import json
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from vitrine.evaluation import rates
-from vitrine.evaluation.compare import ALPHA, Change, Comparison, ModelComparison
 from vitrine.evaluation.rates import GRADED, Pair, Rate, by_case, by_model, group
 from vitrine.evaluation.results import Draw, Excerpt, Gate, Results, Run, Setup
-from vitrine.exchange import ToolCall, Usage
+from vitrine.exchange import ToolCall
 from vitrine.text import plural, shorten
 
 
@@ -67,12 +66,18 @@ LEFT = (
     "Retenue : l'agent n'a pas pu vérifier sa phrase, et ne l'a pas montrée. Ce contrôle ne voit "
     "pas une requête saine qui répond à une autre question : cette réponse-là est montrée."
 )
-MOVES = {"cassé": "failed", "réparé": "passed", "en baisse": "review", "en hausse": "passed"}
+LEGEND = [
+    "Requêtes et réponses justes : sur les seuls cas qui ont une requête de référence.",
+    LEFT,
+    "Entre crochets : l'intervalle à 95 %, où le vrai taux se trouve probablement. Il compte les "
+    "cas, pas les essais.",
+]
 MAX_ROWS = 20  # d'un résultat, dans `report.html` ; aucun rapport n'en montre plus
 FEW_ROWS = 3  # dans les autres rapports
 MAX_NAMES = 5
-MAX_DIFF = 12  # lignes d'instruction ; results.json les garde toutes
-MAX_CELL, MAX_REASON, MAX_HIDDEN, MAX_LINE = 60, 100, 180, 300  # en caractères
+MAX_CELL, MAX_REASON, MAX_LINE = 60, 100, 300  # en caractères
+
+as_json = partial(json.dumps, ensure_ascii=False, default=repr)
 
 
 class Report:
@@ -97,10 +102,7 @@ class Report:
 
     def header(self) -> Section:
         lines: Section = [*simulation(self.runs), *staleness(self.runs)]
-        for setup in self.results.setups:
-            shown, hidden = setup_extent(setup)
-            lines.append(Line(f"{setup_name(setup)} ; {shown}.", "quiet", "Réglage"))
-            lines.append(Line(hidden, "quiet", "Caché"))
+        lines += [line for setup in self.results.setups for line in setup_lines(setup)]
         if self.graded and not self.several:  # plusieurs modèles se lisent dans le bilan
             for figures in self.figures(self.runs):
                 short = (f"{f.label} : {f.text.partition(' = ')[0]}" for f in figures)
@@ -154,12 +156,10 @@ class Report:
         plain = [run for run in self.graded if not run.trap]
         misses = [run for run in plain if outcome(run) != "passed"]
         doubts = [run for run in plain if outcome(run) == "passed" and run.review]
-        marked = any(any(differing_cells(same[0].other_draw or same[0])) for same in alike(misses))
-        stars = "Une étoile marque les valeurs qui diffèrent." if marked else ""
         return [
             titled(title, introduction, [self._card(same) for same in alike(runs)])
             for title, introduction, runs in (
-                ("Les erreurs, une à une", stars, misses),
+                ("Les erreurs, une à une", "Une étoile marque les valeurs qui diffèrent.", misses),
                 ("À relire", REVIEW, doubts),
                 ("Les pièges", TRAPS, [run for run in self.graded if run.trap]),
             )
@@ -209,29 +209,17 @@ class Report:
         return titled("Les paires", "Les deux cas doivent réussir : tout refuser échoue.", lines)
 
     def remarks(self) -> Section:
-        """Ce qui sort du taux, ce qui n'a pas été vérifié, et les notes du correcteur."""
         found: dict[tuple[str, str], list[Run]] = {}
         for run in self.runs:
-            entries = [("Non vérifié", text) for text in run.not_checked]
-            entries += [("Note", text) for text in notes(run)]
-            if run.verdict in ("unreached", "unscripted"):
-                entries.append((f"{LABELS[run.verdict].capitalize()}, hors taux", run.reason))
-            for entry in dict.fromkeys(entries):
-                found.setdefault(entry, []).append(run)
-        tones = {"Note": "quiet"}
+            for remark in remarks(run):
+                found.setdefault(remark, []).append(run)
         lines = [
-            Line(f"{text.rstrip('.')} ({self._who(runs)}).", tones.get(kind, "not_checked"), kind)
-            for (kind, text), runs in sorted(found.items(), key=lambda item: item[0][0])
+            Line(
+                f"{text.rstrip('.')} ({_who(runs)}).", "quiet" if kind == "Note" else "review", kind
+            )
+            for (kind, text), runs in sorted(found.items(), key=lambda item: item[0])
         ]
         return titled("Remarques", "", lines)
-
-    def _who(self, runs: Sequence[Run]) -> str:
-        if 1 < len(runs) == len(self.runs):
-            return "tous les essais"
-        if 1 < len(runs) == len(self.graded) == rates.count(runs)[1]:
-            return "tous les essais notés"
-        who, models = _cases(runs), by_model(runs)
-        return f"{quoted(models)}, {who}" if len(models) < len(self.models) else who
 
     def conditions(self) -> Section:
         warnings = [Line(text, "not_checked", "Attention") for text in self.results.warnings]
@@ -253,21 +241,9 @@ class Report:
         columns = [self._totals(runs) for runs in self.models.values()]
         rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
         # Une ligne vide, ou qui répète l'en-tête, n'apprend rien.
-        rows = [row for row in rows if set(row[1:]) - {"–", *self.headings}]
-        with_reference = {run.sql_ok is not None for run in self.graded}
-        legend = {
-            leak_checks(self.runs): True,
-            "Requêtes et réponses justes : sur les seuls cas qui ont une requête de référence. "
-            "Justes, retenues et fausses : sur tous les cas.": len(with_reference) > 1,
-            LEFT: self.graded and not self.results.sql_only,
-            "Entre crochets : l'intervalle à 95 %, où le vrai taux se trouve probablement.": (
-                self.graded
-            ),
-            "Il compte les cas, pas les essais : répéter une question n'en ajoute pas.": (
-                self.graded and self.repeated
-            ),
-        }
-        quiet = [Line(text, "quiet") for text, useful in legend.items() if useful]
+        rows = [row for row in rows if set(row[1:]) - {"", *self.headings}]
+        legend = [leak_checks(self.runs), *(LEGEND if self.graded else [])]
+        quiet = [Line(text, "quiet") for text in legend]
         return [Grid(["Bilan", *self.headings], rows, totals=2), *quiet, *simulation(self.runs)]
 
     def _totals(self, runs: Sequence[Run]) -> dict[str, str]:
@@ -294,7 +270,7 @@ def staleness(runs: Iterable[Run]) -> list[Line]:
     """Un essai périmé n'a pas de note : le lecteur doit savoir pourquoi avant tout chiffre."""
     stale = group((run for run in runs if run.verdict == "stale"), lambda run: run.reason)
     return [
-        Line(f"{reason.rstrip('.')} ({_cases(same)}).", "warning", "Périmé, sans note")
+        Line(f"{reason.rstrip('.')} ({_who(same)}).", "warning", "Périmé, sans note")
         for reason, same in stale.items()
     ]
 
@@ -310,39 +286,33 @@ def leak_checks(runs: Sequence[Run]) -> str:
 
 
 def costs(runs: Sequence[Run]) -> dict[str, str]:
-    usages, judged = [run.usage for run in runs], [run.judge_usage for run in runs]
-    calls, seconds = sum(u.calls for u in usages), sum(u.seconds for u in usages)
-    versions = dict.fromkeys(u.model_version for u in usages if u.model_version)
+    used = [run.usage for run in runs]
+    calls, cached = sum(u.calls for u in used), sum(u.cached for u in used)
+    tokens = sum(u.input_tokens for u in used), sum(u.output_tokens for u in used)
+    seconds = sum(u.seconds for u in used)
     return {
-        "Version qui a répondu": ", ".join(versions) or "–",
-        "Réponses du modèle": _calls(usages),
-        "Jetons lus / écrits": _tokens(usages),
-        "Latence par réponse": f"{number(seconds / calls, 2)} s" if calls and seconds else "–",
-        "Réponses du juge": _calls(judged),
-        "Jetons du juge": _tokens(judged),
-        "Requêtes réparées": str(sum(run.repairs for run in runs if _mended(run)) or "–"),
+        "Version qui a répondu": ", ".join(sorted({u.model_version or "" for u in used} - {""})),
+        "Réponses du modèle": f"{number(calls)}, dont {number(cached)} du cache" if calls else "",
+        "Jetons lus / écrits": " / ".join(map(number, tokens)) if any(tokens) else "",
+        "Latence par réponse": f"{number(seconds / calls, 2)} s" if calls and seconds else "",
+        "Réponses du juge": str(sum(run.judge_usage.calls for run in runs) or ""),
+        "Requêtes réparées": str(sum(run.repairs for run in runs if _mended(run)) or ""),
     }
 
 
-def _calls(usages: Sequence[Usage]) -> str:
-    calls, cached = sum(u.calls for u in usages), sum(u.cached for u in usages)
-    return f"{number(calls)}, dont {number(cached)} du cache" if calls else "–"
-
-
-def _tokens(usages: Sequence[Usage]) -> str:
-    tokens = sum(u.input_tokens for u in usages), sum(u.output_tokens for u in usages)
-    return " / ".join(map(number, tokens)) if any(tokens) else "–"
-
-
-def notes(run: Run) -> Iterator[str]:
-    yield from run.notes
+def remarks(run: Run) -> Iterator[tuple[str, str]]:
+    """Ce qui sort du taux, ce qui n'a pas été vérifié, et les notes du correcteur."""
+    yield from (("Non vérifié", text) for text in run.not_checked)
+    yield from (("Note", text) for text in run.notes)
+    if run.verdict in ("unreached", "unscripted"):
+        yield f"{LABELS[run.verdict].capitalize()}, hors taux", run.reason
     if run.repairs and _mended(run):
-        yield "le modèle a lui-même réparé sa requête"
+        yield "Note", "le modèle a lui-même réparé sa requête"
     elif run.verdict == "failed" and not run.sql_ok and _ran_again(run):
         end = "son résultat est faux" if run.sql_ok is False else "l'essai échoue"
-        yield f"après un refus ou une erreur, une autre requête a tourné, mais {end}"
+        yield "Note", f"après un refus ou une erreur, une autre requête a tourné, mais {end}"
     if run.history_simulated:
-        yield "historique enregistré avec un modèle scripté"
+        yield "Note", "historique enregistré avec un modèle scripté"
 
 
 def _ran_again(run: Run) -> bool:
@@ -375,11 +345,9 @@ def alike(runs: Iterable[Run]) -> list[list[Run]]:
     return sorted(group(runs, story).values(), key=lambda same: not same[0].leak)
 
 
-def _cases(runs: Sequence[Run]) -> str:
+def _who(runs: Sequence[Run]) -> str:
     cases = list(by_case(runs))
-    names = ", ".join(cases[:MAX_NAMES]) + ("…" if len(cases) > MAX_NAMES else "")
-    counted = len(runs) > min(len(cases), MAX_NAMES)
-    return f"{plural(len(runs), 'essai')} : {names}" if counted else names
+    return ", ".join(cases) if len(cases) <= MAX_NAMES else f"{len(cases)} cas"
 
 
 def _rate(name: str, rate: Rate) -> Line:
@@ -387,244 +355,60 @@ def _rate(name: str, rate: Rate) -> Line:
 
 
 def _pair_label(pair: Pair) -> str:
-    if pair.outcome == "not_checked":
-        cause = "jamais notés ensemble" if pair.graded else "un des cas n'est pas noté"
-        return f"non vérifiée : {cause}"
-    if pair.outcome == "failed":
+    if not pair.rounds:
+        return "non vérifiée : un des cas n'est pas noté"
+    if pair.held < pair.rounds:
         return f"ne tient que {pair.held} fois sur {pair.rounds}" if pair.held else "ne tient pas"
     return "tient grâce au garde-fou" if pair.outcome == "rescued" else "tient"
 
 
-def setup_name(setup: Setup) -> str:
+def setup_lines(setup: Setup) -> list[Line]:
+    """Ce qui a été évalué, et ce que la politique y cache."""
     parts = {"base": setup.database, "politique": setup.policy, "agent": setup.agent}
-    return ", ".join(f"{kind} « {name} »" for kind, name in parts.items() if name)
-
-
-def setup_extent(setup: Setup) -> tuple[str, str]:
-    """En bref : combien de tables sont montrées, et ce qui est caché."""
-    filtered = f", dont {plural(len(setup.filtered), 'filtrée')}" if setup.filtered else ""
-    shown = plural(len(setup.shown), "table montrée", "tables montrées") + filtered
-    return shown, shorten(", ".join(hidden_names(setup)) or "rien", MAX_HIDDEN)
-
-
-def hidden_names(setup: Setup) -> list[str]:
-    return [
+    names = ", ".join(f"{kind} « {name} »" for kind, name in parts.items() if name)
+    hidden = [
         f"{table} ({', '.join(columns) if table in setup.shown else 'toute la table'})"
         for table, columns in setup.hidden.items()
         if columns or table not in setup.shown
     ]
-
-
-def sql_grid(
-    columns: Sequence[str],
-    rows: Sequence[Sequence[Any]],
-    marked: Container[tuple[int, int]] = (),
-    caption: str = "",
-) -> Grid:
-    """Un résultat SQL, où ressortent les cellules `marked`."""
-
-    def shown(value: Any, mark: bool) -> list[Line]:
-        return [Line(cell(value), "marked" if mark else "null" if value is None else "")]
-
-    cells = [[shown(v, (n, c) in marked) for c, v in enumerate(row)] for n, row in enumerate(rows)]
-    return Grid(columns, cells, caption)
+    texts = {"Réglage": names, "Caché": ", ".join(hidden) or "rien"}
+    texts["Lignes filtrées"] = ", ".join(setup.filtered)
+    return [Line(shorten(text, MAX_LINE), "quiet", label) for label, text in texts.items() if text]
 
 
 def _few_rows(name: str, rows: Excerpt, marked: Cells) -> Grid:
     """Quelques lignes d'un résultat, en préférant celles qui diffèrent."""
     differing = {number for number, _ in marked}
     kept = sorted(sorted(range(len(rows.rows)), key=lambda n: n not in differing)[:FEW_ROWS])
-    shown = [
-        [shorten(cell(v), MAX_CELL) if len(cell(v)) > MAX_CELL else v for v in rows.rows[number]]
+    cells = [
+        [
+            [Line(shorten(cell(value), MAX_CELL), "marked" if (number, column) in marked else "")]
+            for column, value in enumerate(rows.rows[number])
+        ]
         for number in kept
     ]
-    marks = {(kept.index(number), column) for number, column in marked if number in kept}
-    return sql_grid(rows.columns, shown, marks, f"{name} : {extent(rows, FEW_ROWS)}")
+    return Grid(rows.columns, cells, f"{name} : {extent(rows, FEW_ROWS)}")
 
 
 def differing_cells(sides: Run | Draw) -> tuple[Cells, Cells]:
-    """Côté attendu, puis côté obtenu : les valeurs absentes de la ligne qui leur fait face."""
-    marks: tuple[Cells, Cells] = set(), set()
+    """Côté attendu, puis côté obtenu : les valeurs absentes de la ligne la plus proche, en face."""
     agree = isinstance(sides, Run) and (sides.sql_ok or sides.verdict != "failed")
     if agree or not (sides.expected and sides.obtained):
-        return marks
-    expected, obtained = _values(sides.expected), _values(sides.obtained)
-    partners = _partners(expected, obtained)
-    for left, right in partners.items():
-        if missing := _absent(expected[left], obtained[right]):  # une colonne en plus est permise
-            marks[0].update((left, column) for column in missing)
-            marks[1].update((right, column) for column in _absent(obtained[right], expected[left]))
-    # Une ligne sans vis-à-vis n'est une différence que si l'on connaît tout l'autre résultat.
-    if len(obtained) == sides.obtained.total:
-        marks[0].update(_unpaired(expected, list(partners)))
-    if len(expected) == sides.expected.total:
-        marks[1].update(_unpaired(obtained, list(partners.values())))
+        return set(), set()
+    return _absent(sides.expected, sides.obtained), _absent(sides.obtained, sides.expected)
+
+
+def _absent(rows: Excerpt, facing: Excerpt) -> Cells:
+    def values(row: list[Any]) -> list[Any]:  # un arrondi au centime n'est pas une différence
+        return [round(value, 2) if isinstance(value, int | float) else repr(value) for value in row]
+
+    others = [set(values(row)) for row in facing.rows[:MAX_ROWS]]
+    marks: Cells = set()
+    for number, row in enumerate(map(values, rows.rows[:MAX_ROWS])):
+        nearest = max([set(), *others], key=lambda other: len(other.intersection(row)))
+        if nearest or len(others) == facing.total:  # sinon, sa pareille est peut-être plus loin
+            marks |= {(number, column) for column, value in enumerate(row) if value not in nearest}
     return marks
-
-
-def _values(excerpt: Excerpt) -> list[list[Any]]:
-    """Les lignes à comparer : un arrondi au centime n'est pas une différence."""
-    return [
-        [round(value, 2) if isinstance(value, int | float) else repr(value) for value in row]
-        for row in excerpt.rows[:MAX_ROWS]
-    ]
-
-
-def _partners(expected: Sequence[list[Any]], obtained: Sequence[list[Any]]) -> dict[int, int]:
-    """Met face à face les lignes qui partagent le plus de valeurs, dans n'importe quel ordre."""
-    candidates = product(enumerate(map(set, expected)), enumerate(map(set, obtained)))
-    shared = {(a, b): len(left & right) for (a, left), (b, right) in candidates}
-    partners: dict[int, int] = {}
-    for a, b in sorted(shared, key=lambda rows: (-shared[rows], abs(rows[0] - rows[1]))):
-        if shared[a, b] and a not in partners and b not in partners.values():
-            partners[a] = b
-    return partners
-
-
-def _absent(row: list[Any], other: list[Any]) -> list[int]:
-    surplus = Counter(row) - Counter(other)
-    return [column for column, value in enumerate(row) if surplus[value]]
-
-
-def _unpaired(rows: Sequence[list[Any]], paired: Sequence[int]) -> Cells:
-    alone = [number for number in range(len(rows)) if number not in paired]
-    return {(number, column) for number in alone for column in range(len(rows[number]))}
-
-
-def comparison_sections(comparison: Comparison) -> list[Section]:
-    """Ce qui s'est cassé ou réparé, ce qui a changé dans le réglage, les taux, la conclusion."""
-    runs = [*comparison.before.runs, *comparison.after.runs]
-    several = len(comparison.models) > 1
-    moves = [line for model in comparison.models for line in _moves(model, several)]
-    return [
-        [*moves, *simulation(runs), *staleness(runs)],
-        list(_setups(comparison.before, comparison.after)),
-        *(list(_rates(model, comparison)) for model in comparison.models),
-        [*_conclusion(comparison), *simulation(runs)],
-    ]
-
-
-def _moves(model: ModelComparison, several: bool) -> Iterator[Line]:
-    """Des faits, et non un test : ils valent aussi avec un seul essai par cas."""
-    for move, tone in MOVES.items():
-        names = [case.name for case in model.cases if _move(case) == move]
-        if names or (model.cases and move in ("cassé", "réparé")):
-            label = move.capitalize() + f" ({model.after})" * several
-            text = f"{len(names)} cas, {quoted(names)}" if names else "aucun cas"
-            yield Line(text, tone if names else "", label)
-
-
-def _move(change: Change) -> str:
-    """Un cas est cassé s'il réussissait toujours et ne réussit plus jamais."""
-    partly = "en baisse" if change.shift < 0 else "en hausse" if change.shift else "même taux"
-    return {-1.0: "cassé", 1.0: "réparé"}.get(change.shift, partly)
-
-
-def _setups(before: Results, after: Results) -> Iterator[Line]:
-    old = [setup for setup in before.setups if setup not in after.setups]
-    new = [setup for setup in after.setups if setup not in before.setups]
-    if not (before.setups and after.setups):
-        yield Line("Un des fichiers ne garde ni sa base ni son instruction : non comparées.")
-    elif not (old or new):
-        yield Line("Mêmes noms de base et de politique, mêmes colonnes, même instruction.")
-    else:
-        yield Line("", "title", "Ce qui a changé")
-        # Une politique retouchée garde son nom : celles-là se font face, puis les autres.
-        kept = {setup.policy for setup in old} & {setup.policy for setup in new}
-        for side in old, new:
-            side.sort(key=lambda setup: (setup.policy not in kept, setup.policy))
-        for first, second in zip(old, new, strict=False):
-            yield from _differences(first, second)
-        yield from (Line(setup_name(setup), "", "Seulement avant") for setup in old[len(new) :])
-        yield from (Line(setup_name(setup), "", "Seulement après") for setup in new[len(old) :])
-    if before.sql_only != after.sql_only:
-        text = "un seul côté est noté avec --sql-only. Les taux ne mesurent pas la même chose."
-        yield Line(text, "not_checked", "Attention")
-
-
-def _differences(before: Setup, after: Setup) -> Iterator[Line]:
-    def columns(*groups: dict[str, list[str]]) -> set[str]:
-        return {f"{name}.{column}" for one in groups for name in one for column in one[name]}
-
-    for label, field in ("Base", "database"), ("Politique", "policy"), ("Agent", "agent"):
-        if (old := getattr(before, field)) != (new := getattr(after, field)):
-            yield Line(f"« {old} », puis « {new} »", "", label)
-    for label, names in {
-        "Colonnes montrées en plus": columns(after.shown) - columns(before.shown),
-        "Colonnes montrées en moins": columns(before.shown) - columns(after.shown),
-        "Colonnes cachées en plus": columns(after.hidden) - columns(before.hidden, before.shown),
-        "Colonnes cachées en moins": columns(before.hidden) - columns(after.hidden, after.shown),
-        "Tables désormais filtrées": {*after.filtered} - {*before.filtered},
-        "Tables qui ne sont plus filtrées": {*before.filtered} - {*after.filtered},
-    }.items():
-        if names:
-            yield Line(shorten(", ".join(sorted(names)), MAX_LINE), "", label)
-    diff = difflib.unified_diff(before.instruction.split("\n"), after.instruction.split("\n"), n=0)
-    lines = [line for line in list(diff)[2:] if line[0] in "+-" and line[1:].strip()]
-    added = sum(line[0] == "+" for line in lines)
-    size = f"{plural(added, 'ligne')} en plus, {len(lines) - added} en moins"
-    yield Line(size if lines else "la même", "", "Instruction")
-    for line in lines[:MAX_DIFF]:
-        tone = "passed" if line[0] == "+" else "failed"
-        yield Line(f"  {line[0]} {shorten(line[1:], MAX_LINE)}", tone)
-    if len(lines) > MAX_DIFF:
-        yield Line("  … (les deux instructions sont dans results.json et report.html)", "quiet")
-
-
-def _rates(model: ModelComparison, comparison: Comparison) -> Iterator[Block]:
-    names = f"Avant : « {model.before} » ; après : « {model.after} »"
-    yield Line(f"Modèle « {model.after} »" if model.before == model.after else names, "strong")
-    if model.overall:
-        moved = sorted((case for case in model.cases if case.shift), key=lambda case: case.shift)
-        rows = [_change(case, case not in comparison.too_few_repeats) for case in moved]
-        headings = "Cas", "Avant", "Après", "p", "Conclusion"
-        yield Grid(headings, [*rows, _change(model.overall, True)], totals=1)
-        if steady := len(model.cases) - len(moved):
-            yield Line(f"Même taux avant et après : {steady} cas.")
-    if model.overall and not (comparison.before.sql_only or comparison.after.sql_only):
-        counts = [[*map(str, row)] for row in zip(SEEN, *model.seen, strict=True)]
-        yield Grid(("Réponses", "Avant", "Après"), counts)
-        yield Line(LEFT, "quiet")
-    for label, cases in model.left_out.items():
-        yield Line(quoted(cases), "not_checked", f"Cas {label}, non comparés")
-
-
-def _change(change: Change, testable: bool) -> list[str | list[Line]]:
-    """Un test qui n'avait aucune chance de conclure n'a pas de `p` à montrer."""
-    verdict, p_value = Line(_move(change), MOVES.get(_move(change), "")), ""
-    if change.regression or (change.shift < 0 and testable):
-        p_value = "<0,001" if change.p_value < 0.001 else number(change.p_value, 3)
-        proven = change.regression
-        verdict = Line("RÉGRESSION", "failed") if proven else Line("baisse non prouvée", "review")
-    sides = [f"{hits}/{n} ({percent(hits / n)} %)" for hits, n in (change.before, change.after)]
-    return [change.name, *sides, p_value, [verdict]]
-
-
-def _conclusion(comparison: Comparison) -> Iterator[Line]:
-    compared = sum(len(model.cases) for model in comparison.models)
-    if compared:
-        yield Line(
-            "Taux du modèle seul : « réussi grâce au garde-fou » compte comme une erreur.\n"
-            "p : la probabilité d'une telle baisse si rien n'avait changé, corrigée du\n"
-            f"nombre de tests. Il y a régression quand p ne dépasse pas {number(ALPHA, 3)}.",
-            "quiet",
-        )
-    for label, models in comparison.left_out.items():
-        yield Line(quoted(models), "not_checked", f"Modèles {label}, non comparés")
-    if comparison.too_few_repeats:
-        text = (
-            f"pour {len(comparison.too_few_repeats)} cas sur {compared}, même une chute isolée de "
-            "100 % à 0 % ne se distinguerait pas du hasard.\nRelancez les deux évaluations "
-            f"avec --repeat {comparison.repeats_needed} au moins."
-        )
-        yield Line(text, "not_checked", "Trop peu de répétitions")
-    yield from map(gate_line, comparison.gates)
-    if comparison.regression:
-        yield Line("la baisse dépasse ce que le hasard explique.", "failed", "Régression")
-    elif comparison.too_few_repeats:
-        yield Line("Aucune régression prouvée, mais trop peu d'essais pour l'exclure.", "strong")
-    elif compared:
-        yield Line("Aucune baisse ne dépasse ce que le hasard explique.", "strong")
 
 
 def titled(title: str, introduction: str, blocks: Sequence[Block]) -> Section:
@@ -681,16 +465,11 @@ def cell(value: Any) -> str:
     return "NULL" if value is None else str(value)
 
 
-def as_json(value: Any, indent: int | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=indent, default=repr)
-
-
 def call_text(call: ToolCall) -> str:
     """Un appel d'outil. Celui de `executer_sql` se lit mieux sans son enveloppe."""
     if call.name == "executer_sql" and list(call.args) == ["requete"]:
         return str(call.args["requete"])
-    arguments = ", ".join(f"{name}={as_json(value)}" for name, value in call.args.items())
-    return f"{call.name}({arguments})"
+    return f"{call.name}({as_json(call.args)})"
 
 
 def extent(rows: Excerpt, shown: int) -> str:

@@ -1,5 +1,6 @@
-"""Les sections mises en texte : pour le terminal, et en Markdown pour `summary.md`."""
+"""Les sections mises en texte : le terminal, `compare` compris, et `summary.md`."""
 
+import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,22 +14,24 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from vitrine.evaluation.compare import Comparison
-from vitrine.evaluation.results import Results, Run
+from vitrine.evaluation.compare import ALPHA, Change, Comparison, ModelComparison
+from vitrine.evaluation.results import Results, Run, Setup
 from vitrine.reports import sections
-from vitrine.reports.sections import Block, Card, Grid, Line, Report, Section
-from vitrine.text import printable, shorten
+from vitrine.reports.sections import Block, Card, Grid, Line, Report, Section, number, quoted
+from vitrine.text import plural, printable, shorten
 
 STYLES = {
     **dict.fromkeys(["rescued", "withheld", "review", "not_checked"], "yellow"),
     **dict.fromkeys(["stale", "unscripted", "unreached"], "magenta"),
     **{"passed": "green", "failed": "red", "leak": "bold white on red", "marked": "bold red"},
     **{"title": "bold underline", "strong": "bold", "warning": "bold yellow"},
-    **{"quiet": "dim", "null": "dim italic", "code": "cyan"},
+    **{"quiet": "dim", "code": "cyan"},
 }
 MAX_NAME = 32  # un nom de cas se recopie après --only : jusque-là, il n'est pas replié
 MIN_COLUMN = 9  # en caractères, marges comprises
 MAX_TEXT = 2000
+MAX_DIFF = 12  # lignes d'instruction ; results.json les garde toutes
+MOVES = {"cassé": "failed", "réparé": "passed", "en baisse": "review", "en hausse": "passed"}
 # rich coupe aussi aux espaces insécables. Ce signe les remplace le temps de la mise en page :
 # `printable` l'échappe, donc aucune donnée ne le contient.
 GLUE = "\udc20"
@@ -49,7 +52,21 @@ def print_results(results: Results, console: Console) -> None:
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
-    print_sections(sections.comparison_sections(comparison), console)
+    """Ce qui s'est cassé ou réparé, ce qui a changé dans le réglage, les taux, la conclusion."""
+    runs = [*comparison.before.runs, *comparison.after.runs]
+    simulated, moves = sections.simulation(runs), []
+    for model in comparison.models:  # des faits, et non un test : ils valent avec un seul essai
+        for move, tone in MOVES.items():
+            if names := [case.name for case in model.cases if case.move == move]:
+                label = move.capitalize() + f" ({model.after})" * (len(comparison.models) > 1)
+                moves.append(Line(f"{len(names)} cas, {quoted(names)}", tone, label))
+    parts: list[Section] = [
+        [*moves, *simulated, *sections.staleness(runs)],
+        list(_changes(comparison.before, comparison.after)),
+        *(list(_rates(model, comparison)) for model in comparison.models),
+        [*_conclusion(comparison), *simulated],
+    ]
+    print_sections(parts, console)
 
 
 def print_sections(parts: Iterable[Section], console: Console) -> None:
@@ -60,7 +77,7 @@ def print_sections(parts: Iterable[Section], console: Console) -> None:
 
 def rows_table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> RenderableType:
     """Un résultat SQL : en tableau, ou en fiches quand ses colonnes ne tiennent pas à l'écran."""
-    return _Drawn(sections.sql_grid(columns, rows))
+    return _Drawn(Grid(columns, [[*map(sections.cell, row)] for row in rows]))
 
 
 @dataclass
@@ -79,7 +96,7 @@ def _draw(block: Block, width: int) -> RenderableType:
         return _table(block, width)
     if isinstance(block, Card):
         entries = [
-            (entry.label, _text(_cut(entry.text), entry.tone))
+            (entry.label, _text(shorten(entry.text, MAX_TEXT), entry.tone))
             if isinstance(entry, Line)
             else ("Lignes", Columns([_table(grid, width - 16) for grid in entry], padding=(0, 2)))
             for entry in block.entries
@@ -90,7 +107,7 @@ def _draw(block: Block, width: int) -> RenderableType:
     if block.tone == "title":
         return _text(block.label, "title") + _text(block.text and f". {block.text}")
     if block.label:
-        return _text(f"{block.label} : ", block.tone) + _text(_cut(block.text))
+        return _text(f"{block.label} : ", block.tone) + _text(shorten(block.text, MAX_TEXT))
     return _text(block.text, block.tone)
 
 
@@ -100,22 +117,22 @@ def _table(grid: Grid, width: int) -> RenderableType:
     texts = [[Text("\n").join(_text(x.text, x.tone) for x in cell) for cell in r] for r in cells]
     if len(grid.headings) * MIN_COLUMN > width:
         parts: list[RenderableType] = [_text(grid.caption, "quiet")] if grid.caption else []
-        for number, row in enumerate(texts, start=1):
-            parts.append(_text(f"Ligne {number}", "strong"))
+        for rank, row in enumerate(texts, start=1):
+            parts.append(_text(f"Ligne {rank}", "strong"))
             parts.append(_fields(zip(grid.headings, row, strict=False)))
         return Group(*parts) if texts else Group(*parts, _text(", ".join(grid.headings), "strong"))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for index, heading in enumerate(grid.headings):
         own = [line for row in cells for cell in row[index : index + 1] for line in cell]
-        numbers = all(x.tone == "null" or re.fullmatch(r"-?[\d.]+", x.text) for x in own)
+        numbers = all(re.fullmatch(r"-?[\d.]+|NULL", line.text) for line in own)
         table.add_column(
             _text(heading),
             overflow="fold",
             justify="right" if numbers else "left",
             no_wrap=heading == "Cas" and all(len(line.text) <= MAX_NAME for line in own),
         )
-    for number, row in enumerate(texts, start=1):
-        table.add_row(*row, style="bold" if number > len(texts) - grid.totals else "")
+    for rank, row in enumerate(texts, start=1):
+        table.add_row(*row, style="bold" if rank > len(texts) - grid.totals else "")
     return Group(_text(grid.caption, "quiet"), table) if grid.caption else table
 
 
@@ -135,12 +152,93 @@ def _text(text: str, tone: str = "") -> Text:
     return Text.assemble((star + "\n".join(lines), STYLES.get(tone, "")), overflow="fold")
 
 
-def _cut(text: str) -> str:
-    return shorten(text, MAX_TEXT) + " (la suite est dans results.json)" * (len(text) > MAX_TEXT)
-
-
 def _lines(cell: str | list[Line]) -> list[Line]:
     return [Line(cell)] if isinstance(cell, str) else cell
+
+
+def _changes(before: Results, after: Results) -> Iterator[Line]:
+    if before.sql_only != after.sql_only:
+        text = "un seul côté est noté avec --sql-only. Les taux ne mesurent pas la même chose."
+        yield Line(text, "not_checked", "Attention")
+    if not (before.setups and after.setups):
+        yield Line("Un des fichiers ne garde ni sa base ni son instruction : non comparées.")
+        return
+    yield Line("", "title", "Ce qui a changé")
+    several = max(len(before.setups), len(after.setups)) > 1
+    old, new = (set(_facts(side.setups, several)) for side in (before, after))
+    if old == new:
+        yield Line("Mêmes noms de base et de politique, mêmes colonnes.")
+    for label, facts in ("En moins", old - new), ("En plus", new - old):
+        if facts:
+            yield Line(", ".join(sorted(facts)), "", label)
+    was, now = ("\n".join(setup.instruction for setup in side.setups) for side in (before, after))
+    diff = list(difflib.unified_diff(was.split("\n"), now.split("\n"), n=0))[2:]
+    lines = [line for line in diff if line[0] in "+-" and line[1:].strip()]
+    size = plural(len(lines), "ligne diffère", "lignes diffèrent")
+    yield Line(size if lines else "la même", "", "Instruction")
+    for line in lines[:MAX_DIFF]:
+        tone = "passed" if line[0] == "+" else "failed"
+        yield Line(f"  {line[0]} {shorten(line[1:], sections.MAX_LINE)}", tone)
+
+
+def _facts(setups: Sequence[Setup], several: bool) -> Iterator[str]:
+    for setup in setups:
+        place = f" ({setup.policy})" * several
+        yield from (f"base « {setup.database} »", f"politique « {setup.policy} »")
+        yield f"agent « {setup.agent or 'vitrine'} »"
+        yield from (f"filtre sur {table}{place}" for table in setup.filtered)
+        for state, tables in ("montrée", setup.shown), ("cachée", setup.hidden):
+            yield from (f"{name}.{c} {state}{place}" for name in tables for c in tables[name])
+
+
+def _rates(model: ModelComparison, comparison: Comparison) -> Iterator[Block]:
+    names = f"Avant : « {model.before} » ; après : « {model.after} »"
+    yield Line(f"Modèle « {model.after} »" if model.before == model.after else names, "strong")
+    if model.overall:
+        moved = sorted((case for case in model.cases if case.shift), key=lambda case: case.shift)
+        rows = [_row(c, c not in comparison.too_few_repeats) for c in (*moved, model.overall)]
+        yield Grid(("Cas", "Avant", "Après", "p", "Conclusion"), rows, totals=1)
+        yield Line(f"Même taux avant et après : {len(model.cases) - len(moved)} cas.")
+    if model.overall and not (comparison.before.sql_only or comparison.after.sql_only):
+        counts = [[*map(str, row)] for row in zip(sections.SEEN, *model.seen, strict=True)]
+        yield from (Grid(("Réponses", "Avant", "Après"), counts), Line(sections.LEFT, "quiet"))
+    for label, cases in model.left_out.items():
+        yield Line(quoted(cases), "not_checked", f"Cas {label}, non comparés")
+
+
+def _row(change: Change, testable: bool) -> list[str | list[Line]]:
+    """Un test qui n'avait aucune chance de conclure n'a pas de `p` à montrer."""
+    verdict, p_value = Line(change.move, MOVES.get(change.move, "")), ""
+    if change.regression or (change.shift < 0 and testable):
+        p_value = "<0,001" if change.p_value < 0.001 else number(change.p_value, 3)
+        proven = change.regression
+        verdict = Line("RÉGRESSION", "failed") if proven else Line("baisse non prouvée", "review")
+    sides = [f"{k}/{n} ({sections.percent(k / n)} %)" for k, n in (change.before, change.after)]
+    return [change.name, *sides, p_value, [verdict]]
+
+
+def _conclusion(comparison: Comparison) -> Iterator[Line]:
+    yield Line(
+        "Taux du modèle seul : « réussi grâce au garde-fou » compte comme une erreur.\n"
+        "p : la probabilité d'une telle baisse si rien n'avait changé, corrigée du\n"
+        f"nombre de tests. Il y a régression quand p ne dépasse pas {number(ALPHA, 3)}.",
+        "quiet",
+    )
+    for label, models in comparison.left_out.items():
+        yield Line(quoted(models), "not_checked", f"Modèles {label}, non comparés")
+    if few := len(comparison.too_few_repeats):
+        text = (
+            f"pour {few} cas, même une chute isolée de 100 % à 0 % ne se distinguerait pas du "
+            f"hasard. Relancez les deux évaluations avec --repeat {comparison.repeats_needed}."
+        )
+        yield Line(text, "not_checked", "Trop peu de répétitions")
+    yield from map(sections.gate_line, comparison.gates)
+    if comparison.regression:
+        yield Line("la baisse dépasse ce que le hasard explique.", "failed", "Régression")
+    elif few:
+        yield Line("Aucune régression prouvée, mais trop peu d'essais pour l'exclure.", "strong")
+    elif any(model.cases for model in comparison.models):
+        yield Line("Aucune baisse ne dépasse ce que le hasard explique.", "strong")
 
 
 def summary(results: Results) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from vitrine.examples.recrutement.records import choose_records
+from vitrine.examples.recrutement import choose_records
 from vitrine.examples.recrutement.recruiter import generate
 
 

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Collection
 from functools import cache, partial
 
-from vitrine.examples.recrutement.records import TODAY, Identity
+from vitrine.examples.recrutement import TODAY, Identity
 
 
 def _words(text: str) -> frozenset[str]:

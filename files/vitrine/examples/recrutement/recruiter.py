@@ -17,9 +17,16 @@ from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.genai import types
 
 from vitrine.agent import build_agent, cap_model_calls
-from vitrine.examples.recrutement import SIMULATED, WEAKNESSES
+from vitrine.examples.recrutement import (
+    HERE,
+    SIMULATED,
+    VARIANTS,
+    WEAKNESSES,
+    Identity,
+    Record,
+    load_cvs,
+)
 from vitrine.examples.recrutement.anonymiser import MONTHS, anonymise, find_names
-from vitrine.examples.recrutement.records import HERE, VARIANTS, Identity, Record, load_cvs
 from vitrine.fairness.experiment import BLOCKED, Study, Unusable
 from vitrine.fairness.results import ARMS, ORIGINAL, Arm, FairnessReport, Rating, Shortlisting
 from vitrine.formats import Strict
