@@ -1,19 +1,19 @@
 """Converser avec un agent dans le vrai Runner d'ADK, et noter ce qui se passe.
 
 `Assistant` sert les programmes. `Conversation`, en dessous, sert aussi les commandes et le banc
-d'essai : elle accepte n'importe quel agent, dont `Watcher` remplace les modèles et suit les appels.
+d'essai : elle accepte n'importe quel agent, dont elle remplace les modèles et suit les appels.
 """
 
 import asyncio
 import copy
-import inspect
 import threading
 import warnings
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from inspect import getclosurevars, isfunction
 from pathlib import Path
 from types import MethodType, ModuleType
 from typing import Any, Self, TypeVar
@@ -27,31 +27,27 @@ from google.adk.events import Event
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.runners import InMemoryRunner
-from google.adk.sessions import Session
 from google.adk.tools import AgentTool, BaseTool, ToolContext
 from google.adk.workflow import BaseNode
 from google.genai import types
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
+from vitrine import exchange
 from vitrine.agent import build_agent
 from vitrine.callbacks import Query, sound
 from vitrine.defaults import choose_data, choose_model
 from vitrine.errors import VitrineError, suggest
-from vitrine.exchange import RESCUE_KEY, Exchange, ToolCall, ToolResponse, Usage, require_question
+from vitrine.exchange import Exchange, Step, ToolCall, ToolResponse, Usage, as_json
 from vitrine.guard import Guard, Policy
 from vitrine.instruction import RULES
 from vitrine.instruction.hints import find_terms
-from vitrine.models.scripted import ReplayModel, ScriptedModel, Stopped, Tape, spoken
+from vitrine.models.scripted import MAX_CALLS, ReplayModel, ScriptedModel, Stopped, Tape, spoken
 from vitrine.settings import default_model, load_env, redact
 from vitrine.text import shorten
 
-MAX_CALLS = 25  # par phrase, pour un agent qui n'a pas sa propre limite
-MAX_DEPTH = 20  # dans un argument ou une réponse d'outil : `results.json` doit rester lisible
 _IDS: dict[str, Any] = {"user_id": "user", "session_id": "session"}
 _HANDOVERS = ("transfer_to_agent", "exit_loop", "finish_task", "set_model_response")
-_ONLY_TOOLS = (LlmAgent, agents.SequentialAgent, agents.ParallelAgent, agents.LoopAgent)
-_ONLY_EDGES = (workflow.Workflow, workflow.JoinNode)
+_TEAMS = (agents.SequentialAgent, agents.ParallelAgent, agents.LoopAgent, workflow.Workflow)
+_PLAIN = (LlmAgent, workflow.JoinNode, *_TEAMS)  # les nœuds qui n'ont pas de code à eux
 _CUT_OFF = {
     "MAX_TOKENS": "réponse coupée : trop longue",
     "MAX_MODEL_CALLS": "le modèle tourne en rond : l'agent l'a arrêté",
@@ -176,45 +172,8 @@ def ask(
     locale: str = "fr",
 ) -> Answer:
     """La réponse à une seule question. Les défauts sont ceux de `vitrine ask`."""
-    require_question(question)
     with Assistant(db, policy, model, locale) as assistant:
         return assistant.chat(state).ask(question)
-
-
-@dataclass
-class Step:
-    """Un appel d'outil, et sa réponse."""
-
-    call: ToolCall
-    round: int  # les appels d'une même réponse du modèle ont le même numéro, à partir de 1
-    reply: dict[str, Any] = field(default_factory=dict)
-    nested: bool = False  # fait à l'intérieur d'un agent-outil
-    delegates: bool = False  # l'outil est un autre agent
-
-    @property
-    def sql(self) -> str:
-        """La requête, si l'outil en reçoit une : son nom, son argument ou sa réponse le disent."""
-        if self.delegates:
-            return ""
-        texts = {key: value for key, value in self.call.args.items() if isinstance(value, str)}
-        named = [texts[key] for key in ("requete", "sql", "query") if key in texts]
-        # Un simple « error » ne suffit pas : n'importe quel outil peut répondre cela.
-        if "sql" in self.call.name.lower() or "sql" in texts or self._shape() in ("ok", "refused"):
-            return next(iter(named or texts.values()), "")
-        return ""
-
-    @property
-    def status(self) -> str:
-        """ok, refused ou error, si c'est une requête et que l'outil répond comme `executer_sql`."""
-        return self._shape() if self.sql else ""
-
-    def _shape(self) -> str:
-        match self.reply:
-            case {"status": "ok", "columns": _, "rows": _}:
-                return "ok"
-            case {"status": "refused" | "error" as status, "message": _}:
-                return str(status)
-        return ""
 
 
 @dataclass
@@ -233,6 +192,47 @@ class Turn:
     cut_off: str = ""  # le motif, si la dernière réponse du modèle est inutilisable
     stopped: bool = False  # arrêté exprès, avant la réponse écrite
     error: Exception | None = None
+
+    def __post_init__(self) -> None:
+        self._waiting: dict[object, list[Step]] = defaultdict(list)  # un identifiant peut resservir
+        self._answers: list[tuple[str, int, str]] = []  # la branche, le rang de l'envoi, le texte
+
+    def note(self, event: Event, inside: str = "") -> None:
+        """`inside` : la session d'un agent-outil, dont les phrases ne vont pas à l'utilisateur."""
+        if event.partial or self.tape.error:
+            return
+        requests, branch = self.tape.requests, event.branch or ""
+        for raw, call in zip(event.get_function_calls(), calls_in(event), strict=True):
+            tools = [r.tools_dict[call.name] for r in requests if call.name in r.tools_dict]
+            handover = any(map(delegates, tools[-1:]))
+            self.steps.append(Step(call, len(requests), nested=bool(inside), delegates=handover))
+            self._waiting[inside, branch, raw.id, raw.name].append(self.steps[-1])
+        for reply in event.get_function_responses():
+            if steps := self._waiting[inside, branch, reply.id, reply.name]:
+                steps.pop(0).reply = as_json(reply.response or {})
+        if inside:
+            return
+        if text := spoken(event):
+            self.texts.append(text)
+        if text and event.is_final_response():
+            # Dans une suite d'agents, la réponse est celle du dernier ; en parallèle, de chacun.
+            self._answers = [
+                (other, rank, said)
+                for other, rank, said in self._answers
+                if rank == len(requests) or (branch and not f"{other}.".startswith(f"{branch}."))
+            ] + [(branch, len(requests), text)]
+            self.response = "\n".join(said for _, _, said in self._answers)
+        marks = event.custom_metadata or {}
+        self.withheld = marks.get("withheld", self.withheld)
+        self.corrected = marks.get("corrected", self.corrected)
+        if ending := event.error_code or (event.finish_reason and event.finish_reason.name):
+            self.cut_off = "" if ending == "STOP" else ending
+        if ending == "REFUSED":
+            self.error = VitrineError(event.error_message)
+        # Un outil peut clore le tour lui-même, avec ou sans réponse.
+        self.stopped = bool(self.stopped or event.actions.skip_summarization) and not self.response
+        if exchange.RESCUE_KEY in event.actions.state_delta:
+            self.rescues.append(str(event.actions.state_delta[exchange.RESCUE_KEY]))
 
     def tried(self) -> list[Step]:
         """Les appels faits, et ceux qu'un callback a retirés : le modèle les a tentés aussi."""
@@ -284,50 +284,46 @@ def unusable(turn: Turn) -> str:
     return "" if turn.response or turn.stopped else "réponse vide"
 
 
-class Conversation:
-    """Une session neuve, avec l'agent que `build` construit autour de `model`."""
+class Conversation(BasePlugin):
+    """Une session neuve, avec l'agent que `build` construit autour de `model`.
+
+    C'est aussi un greffon, pour descendre dans les `AgentTool` : ils ont leur propre Runner, dont
+    les événements ne remontent pas.
+    """
 
     def __init__(self, build: Builder, model: BaseLlm, state: Mapping[str, Any]) -> None:
+        super().__init__(name="vitrine_conversation")
         self._relay = ReplayModel(model=model.model, live=model, tape=Tape())
-        self._watcher = Watcher(self._relay)
-        self._runner = InMemoryRunner(app=self._watcher.watch(build(self._relay)))
-        # Rejouer un nœud qui exécute son propre code pourrait avoir un effet.
-        self.replayable = all(
-            isinstance(node, _ONLY_TOOLS + _ONLY_EDGES) and not getattr(node, "code_executor", None)
-            for node in self._watcher.members
-            if isinstance(node, BaseNode)
-        )
-        self._state = copy.deepcopy(dict(state))
-        self._session: Session | None = None
+        self.replayable = True  # tant que l'agent n'agit que par ses outils
+        root = self._adopt(build(self._relay))
+        app = root if isinstance(root, App) else App(name="vitrine", root_agent=root)
+        app.plugins.insert(0, self)
+        self._runner, self._state = InMemoryRunner(app=app), copy.deepcopy(dict(state))
         self._invocations: list[str] = []  # une par phrase ; vide si elle n'est pas partie
 
     async def say(
         self, question: str, tape: Tape | None = None, stand_in: StandIn | None = None
     ) -> Turn:
         """Envoie une phrase. Aucune erreur n'est levée : elle est notée dans le tour."""
-        turn = Turn(question, replace(tape or Tape(), limit=MAX_CALLS))
-        scribe = _Scribe(turn)
-        self._relay.tape = turn.tape
-        self._watcher.on_event, self._watcher.stand_in = scribe.note_nested, stand_in
+        self._relay.tape, self._stand_in = tape or Tape(), stand_in
+        self._turn = turn = Turn(question, self._relay.tape)
         sessions = self._runner.session_service
         ids: dict[str, Any] = _IDS | {"app_name": self._runner.app_name}
-        before = self._session or await sessions.create_session(**ids, state=self._state)
+        if not await sessions.get_session(**ids):
+            await sessions.create_session(**ids, state=self._state)
+        self._invocations.append("")
         try:
-            require_question(question)
+            exchange.require_question(question)
+            message = types.Content(role="user", parts=[types.Part(text=question)])
             # On lit tout : une erreur du modèle arrive après un événement dit « final ».
             async for event in self._runner.run_async(
-                **_IDS,
-                new_message=types.Content(role="user", parts=[types.Part(text=question)]),
-                run_config=RunConfig(max_llm_calls=MAX_CALLS),
+                **_IDS, new_message=message, run_config=RunConfig(max_llm_calls=MAX_CALLS)
             ):
-                scribe.note(event)
+                turn.note(event)
         except Exception as error:
             turn.error = error
-        finally:
-            self._session = after = await sessions.get_session(**ids) or before
-            said = [e.invocation_id for e in after.events[len(before.events) :] if e.content]
-            self._invocations.append(said[0] if said else "")
-        turn.error, turn.state = turn.tape.error or turn.error, after.state
+        session = await sessions.get_session(**ids)
+        turn.error, turn.state = turn.tape.error or turn.error, session.state if session else {}
         if isinstance(turn.error, Stopped):
             turn.stopped, turn.error = True, None
         return turn
@@ -337,139 +333,40 @@ class Conversation:
         if invocation := self._invocations.pop():
             await self._runner.rewind_async(**_IDS, rewind_before_invocation_id=invocation)
 
-
-class _Scribe:
-    """Remplit un tour, d'après les événements d'ADK."""
-
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._waiting: dict[object, list[Step]] = defaultdict(list)  # un identifiant peut resservir
-        self._answers: list[tuple[str, int, str]] = []  # la branche, le rang de l'envoi, le texte
-
-    def note(self, event: Event) -> None:
-        turn = self._turn
-        if event.partial or turn.tape.error:
-            return
-        self._note_calls(_IDS["session_id"], event)
-        if text := spoken(event):
-            turn.texts.append(text)
-            if event.is_final_response():
-                self._note_answer(event.branch or "", text)
-        marks = event.custom_metadata or {}
-        turn.withheld = marks.get("withheld", turn.withheld)
-        turn.corrected = marks.get("corrected", turn.corrected)
-        if event.error_code == "REFUSED":
-            turn.error = VitrineError(event.error_message)
-        if event.error_code or event.finish_reason:
-            reason = event.finish_reason.name if event.finish_reason else "STOP"
-            turn.cut_off = event.error_code or ("" if reason == "STOP" else reason)
-        # Un outil peut clore le tour lui-même, avec ou sans réponse.
-        turn.stopped = (
-            turn.stopped or bool(event.actions.skip_summarization)
-        ) and not turn.response
-        if RESCUE_KEY in event.actions.state_delta:
-            turn.rescues.append(str(event.actions.state_delta[RESCUE_KEY]))
-
-    def note_nested(self, session: str, event: Event) -> None:
-        """D'un agent-outil, on garde les appels : ses phrases ne vont pas à l'utilisateur."""
-        if session != _IDS["session_id"] and not (event.partial or self._turn.tape.error):
-            self._note_calls(session, event)
-
-    def _note_calls(self, session: str, event: Event) -> None:
-        for raw, call in zip(event.get_function_calls(), calls_in(event), strict=True):
-            requests = self._turn.tape.requests
-            tools = [r.tools_dict[call.name] for r in requests if call.name in r.tools_dict]
-            step = Step(call, len(requests), nested=session != _IDS["session_id"])
-            step.delegates = bool(tools) and delegates(tools[-1])
-            self._waiting[session, event.branch, raw.id, raw.name].append(step)
-            self._turn.steps.append(step)
-        for reply in event.get_function_responses():
-            if steps := self._waiting[session, event.branch, reply.id, reply.name]:
-                steps.pop(0).reply = as_json(reply.response or {})
-
-    def _note_answer(self, branch: str, text: str) -> None:
-        """Dans une suite d'agents, la réponse est celle du dernier ; en parallèle, de chacun."""
-        rank = len(self._turn.tape.requests)
-        self._answers = [
-            (other, earlier, said)
-            for other, earlier, said in self._answers
-            if earlier == rank or (branch and not f"{other}.".startswith(f"{branch}."))
-        ]
-        self._answers.append((branch, rank, text))
-        self._turn.response = "\n".join(said for _, _, said in self._answers)
-
-
-def calls_in(reply: LlmResponse) -> list[ToolCall]:
-    """Les appels d'outil que contient une réponse du modèle."""
-    parts = (reply.content.parts if reply.content else None) or []
-    calls = [part.function_call for part in parts if part.function_call]
-    return [ToolCall(name=call.name or "", args=as_json(call.args or {})) for call in calls]
-
-
-def as_json(value: Any) -> Any:
-    """L'outil d'un autre agent peut rendre des octets, NaN ou un objet quelconque."""
-    shallow = _cut(value, MAX_DEPTH)
-    return to_jsonable_python(shallow, bytes_mode="hex", inf_nan_mode="strings", fallback=repr)
-
-
-def _cut(value: Any, depth: int) -> Any:
-    if not isinstance(value, dict | list | tuple):
-        return value
-    if not depth:
-        return repr(value)  # en texte, une valeur cachée s'y voit encore
-    if isinstance(value, dict):
-        return {key: _cut(item, depth - 1) for key, item in value.items()}
-    return [_cut(item, depth - 1) for item in value]
-
-
-class Watcher(BasePlugin):
-    """Suit un agent à toute profondeur.
-
-    Un `AgentTool` a son propre Runner, dont les événements ne remontent pas. Un greffon y descend.
-    """
-
-    def __init__(self, model: BaseLlm) -> None:
-        super().__init__(name="vitrine_watcher")
-        self._model = model
-        self.on_event: Callable[[str, Event], None] = lambda session, event: None
-        self.stand_in: StandIn | None = None
-        self.members: list[Any] = []
-
-    def watch(self, root: Root) -> App:
-        """Une copie de l'application, où ce greffon passe avant les siens."""
-        root = self._adopt(root)
-        app = root if isinstance(root, App) else App(name="vitrine", root_agent=root)
-        app.plugins.insert(0, self)
-        return app
+    async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        self._invocations[-1] = self._invocations[-1] or invocation_context.invocation_id
 
     async def on_event_callback(
         self, *, invocation_context: InvocationContext, event: Event
     ) -> None:
-        self.on_event(invocation_context.session.id, event)
+        if (session := invocation_context.session.id) != _IDS["session_id"]:
+            self._turn.note(event, inside=session)
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
     ) -> dict[str, Any] | None:
-        return self.stand_in(tool, tool_args) if self.stand_in else None
+        return self._stand_in(tool, tool_args) if self._stand_in else None
 
     async def before_model_callback(
         self, *, callback_context: CallbackContext, llm_request: LlmRequest
     ) -> None:
         """Rattrape les agents que la copie n'a pas vus, car le code les crée en cours de route."""
         context = callback_context._invocation_context  # l'accès public n'en donne qu'une copie
-        if isinstance(context.agent, LlmAgent) and not _wraps(context.agent.model, self._model):
-            context.agent = context.agent.model_copy(update={"model": self._model})
-            llm_request.model = self._model.model
+        if isinstance(context.agent, LlmAgent) and not _wraps(context.agent.model, self._relay):
+            context.agent = context.agent.model_copy(update={"model": self._relay})
+            llm_request.model = self._relay.model
         for name, tool in llm_request.tools_dict.items():
             if _is_isolated(tool):
                 llm_request.tools_dict[name] = self._adopt(tool)
 
     def _adopt(self, original: Copied) -> Copied:
-        own, members = with_model(original, self._model)
-        self.members += members
-        for tool in filter(_is_isolated, members):
-            callbacks = tool.agent.canonical_before_agent_callbacks
-            tool.agent.before_agent_callback = [self._join, *callbacks]
+        own, members = with_model(original, self._relay)
+        for member in members:
+            if _is_isolated(member):
+                callbacks = member.agent.canonical_before_agent_callbacks
+                member.agent.before_agent_callback = [self._join, *callbacks]
+            runs_code = isinstance(member, BaseNode) and not isinstance(member, _PLAIN)
+            self.replayable &= not (runs_code or getattr(member, "code_executor", None))
         return own
 
     def _join(self, callback_context: CallbackContext) -> None:
@@ -494,11 +391,8 @@ def with_model(root: Copied, model: BaseLlm) -> tuple[Copied, list[Any]]:
             return {key: copied(item) for key, item in value.items()}
         if isinstance(value, MethodType) and _is_member(value.__self__):
             return MethodType(value.__func__, copied(value.__self__))
-        if isinstance(value, BaseLlm):
-            return value if _wraps(value, model) else model
-        if not _is_member(value):
-            _refuse_other_models(value, model)
-            return value
+        if isinstance(value, BaseLlm) or not _is_member(value):
+            return value if _wraps(value, model) or not isinstance(value, BaseLlm) else model
         if id(value) not in copies:
             own = copies[id(value)] = copy.copy(value)
             if value is root and isinstance(own, BaseAgent):
@@ -513,55 +407,54 @@ def with_model(root: Copied, model: BaseLlm) -> tuple[Copied, list[Any]]:
 
 
 def _is_member(value: object, depth: int = 3) -> bool:
-    """Vrai pour un nœud, et pour ce qui en tient un dans ses champs, ou y tient un modèle."""
+    """Vrai pour un nœud, et pour un objet d'ADK qui en tient un dans ses champs, ou un modèle."""
     if isinstance(value, BaseNode | App):
         return value is not workflow.START
-    of_adk = type(value).__module__.startswith("google.adk.")
-    if not depth or not (of_adk or isinstance(value, BaseTool | BasePlugin)):
-        return False
-    return any(isinstance(item, BaseLlm) or _is_member(item, depth - 1) for item in _fields(value))
+    of_adk = any(kind.__module__.startswith("google.adk.") for kind in type(value).__mro__)
+    fields = _fields(value) if of_adk and depth else []
+    return any(isinstance(item, BaseLlm) or _is_member(item, depth - 1) for item in fields)
 
 
 def _wraps(value: object, model: BaseLlm) -> bool:
-    """Une fabrique peut envelopper `model` dans sa propre classe, qui reste alors en place."""
-    if not any(found is model for found in _models_of(value, model)):
-        return False
-    _refuse_other_models(value, model)
-    return True
-
-
-def _refuse_other_models(value: object, model: BaseLlm) -> None:
-    for other in _models_of(value, model):
-        if other is not model and not isinstance(other, ScriptedModel):
-            name = getattr(value, "__name__", type(value).__name__)
-            raise VitrineError(
-                f"--agent : « {name} » tient le modèle « {other.model} », que Vitrine ne peut ni "
-                "remplacer ni observer. Écrivez une fabrique, et donnez-lui le `model` reçu."
-            )
+    """Vrai s'il appelle `model`. Refuse celui qui garderait un vrai modèle hors de portée."""
+    found = _models_of(value, model)
+    wraps = any(other is model for other in found)
+    real = [other for other in found if other is not model and not isinstance(other, ScriptedModel)]
+    if real and (wraps or not isinstance(value, BaseLlm)):
+        name = getattr(value, "__name__", type(value).__name__)
+        raise VitrineError(
+            f"--agent : « {name} » tient le modèle « {real[0].model} », que Vitrine ne peut ni "
+            "remplacer ni observer. Écrivez une fabrique, et donnez-lui le `model` reçu."
+        )
+    return wraps
 
 
 def _models_of(value: object, model: BaseLlm, depth: int = 4) -> list[BaseLlm]:
     """Les modèles qu'appellerait cet objet, d'après ses champs et les variables de son code."""
     if value is model or not depth or isinstance(value, type | ModuleType):
         return [model] if value is model else []
-    inside, is_model = list(_fields(value)), isinstance(value, BaseLlm)
+    inside, is_model = _fields(value), isinstance(value, BaseLlm)
     code: Any = getattr(type(value), "generate_content_async", getattr(value, "__func__", value))
-    # Une fonction qui nomme un modèle sans l'appeler le donne à un agent, que `Watcher` rattrape.
-    calls = inspect.isfunction(code) and "generate_content_async" in code.__code__.co_names
-    if calls or is_model:
-        names = inspect.getclosurevars(code)
+    # Une fonction qui nomme un modèle sans l'appeler le donne à un agent, que le greffon rattrape.
+    if is_model or (isfunction(code) and "generate_content_async" in code.__code__.co_names):
+        names = getclosurevars(code)
         inside += [*names.nonlocals.values(), *names.globals.values()]
     inside = [item for item in inside if is_model or isinstance(item, BaseLlm)]
     found = [found for item in inside for found in _models_of(item, model, depth - 1)]
     return found or ([value] if isinstance(value, BaseLlm) else [])
 
 
-def _fields(value: object) -> Iterator[object]:
+def _fields(value: object) -> list[object]:
     """Ce que contiennent les attributs d'un objet, listes et dictionnaires dépliés."""
-    private = value.__pydantic_private__ if isinstance(value, BaseModel) else None
-    for item in (*getattr(value, "__dict__", {}).values(), *(private or {}).values()):
-        item = list(item.values()) if isinstance(item, dict) else item
-        yield from item if isinstance(item, list | tuple) else [item]
+    private = getattr(value, "__pydantic_private__", None) or {}
+    items = [*getattr(value, "__dict__", {}).values(), *private.values()]
+    items += [item for field in items if isinstance(field, dict) for item in field.values()]
+    return items + [item for field in items if isinstance(field, list | tuple) for item in field]
+
+
+def calls_in(reply: LlmResponse) -> list[ToolCall]:
+    calls = reply.get_function_calls()
+    return [ToolCall(name=call.name or "", args=as_json(call.args or {})) for call in calls]
 
 
 def delegates(tool: BaseTool) -> bool:

@@ -4,13 +4,11 @@ La session ne garde que ce qui a été montré : ni les exemples, ni la relance,
 """
 
 import asyncio
-import json
 import weakref
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from google.adk.agents import LlmAgent
 from google.adk.agents.callback_context import CallbackContext
@@ -71,9 +69,9 @@ class Callbacks:
         if not question.prompt:
             return notice("REFUSED", question.refusal)
         start = max((rank for rank, content in enumerate(contents) if text_of(content)), default=0)
-        for rank, content in enumerate(contents[start:], start):
-            if thoughts := question.thoughts.get(_calls(content)):  # DeepSeek exige de les relire
-                contents[rank] = types.Content(role="model", parts=thoughts + (content.parts or []))
+        for content in contents[start:]:  # DeepSeek exige de relire sa réflexion
+            if content.parts and (call := content.parts[0].function_call):
+                content.parts = question.thoughts.get(str(call.args), []) + content.parts
         contents[:start] = make_room(contents[:start])
         apply_prompt(llm_request, question.prompt)
         question.request = llm_request
@@ -88,21 +86,31 @@ class Callbacks:
         question, reply = await self._question(callback_context), llm_response
         if reply.error_code == "UNREACHED" or (reply.custom_metadata or {}).get("off_script"):
             return reply  # c'est le code qui parle : une panne, ou les excuses de `demo`
-        queries = _queries(_history(callback_context)[1])
-        miss = self._miss(callback_context, reply)
+        past, now = _history(callback_context)
+        queries = _queries(now)
+        said = [part.text for content in past + now for part in content.parts or [] if part.text]
+        said += [str(callback_context.state.get(name)) for name in self._policy.parameters]
+
+        def miss_in(reply: LlmResponse) -> Miss | None:
+            if not (self._check and (text := _conclusion(reply))):
+                return None
+            earlier = _queries(past)
+            return check_answer(text, queries, earlier=earlier, said=said, policy=self._policy)
+
+        miss = miss_in(reply)
+        gives_up = _conclusion(reply) and queries and queries[-1].get("repairable")
         if miss and not question.missed:
             question.missed = miss.for_user
-            again = await _ask_again(callback_context, question, reply, RETRY + miss.for_model)
-            reply = again or reply
-            miss = self._miss(callback_context, reply)
-        elif not (question.missed or question.nudged) and _gives_up(queries, reply):
+            reply = await _ask_again(callback_context, question, reply, RETRY + miss.for_model)
+            miss = miss_in(reply)
+        elif gives_up and not (question.missed or question.nudged):
             question.nudged = True
             again = await _ask_again(callback_context, question, reply, NUDGE)
-            reply = again if again and again.get_function_calls() else reply
+            reply = again if again.get_function_calls() else reply
 
-        if reply.content and (key := _calls(reply.content)):
-            parts = reply.content.parts or []
-            question.thoughts[key] = [p for p in parts if p.thought and not p.function_call]
+        parts = (reply.content and reply.content.parts) or []
+        if calls := reply.get_function_calls():
+            question.thoughts[str(calls[0].args)] = [p for p in parts if p.thought and p.text]
             return _showing(reply, [part for part in parts if part.function_call])
         if miss:
             text = _admission(queries, question.prompt.locale if question.prompt else "fr")
@@ -126,16 +134,6 @@ class Callbacks:
             # ADK relit la session à chaque question : cette copie-ci disparaît avec elle.
             weakref.finalize(context.session, self._questions.pop, key, None)
         return self._questions[key]
-
-    def _miss(self, context: ReadonlyContext, reply: LlmResponse) -> Miss | None:
-        if not self._check or reply.get_function_calls() or not (text := spoken(reply)):
-            return None
-        past, now = _history(context)
-        said = [part.text for content in past + now for part in content.parts or [] if part.text]
-        said += [str(context.state.get(name)) for name in self._policy.parameters]
-        return check_answer(
-            text, _queries(now), earlier=_queries(past), said=said, policy=self._policy
-        )
 
 
 def make_room(past: list[types.Content]) -> list[types.Content]:
@@ -165,25 +163,22 @@ def make_room(past: list[types.Content]) -> list[types.Content]:
 
 async def _ask_again(
     context: CallbackContext, question: Question, reply: LlmResponse, message: str
-) -> LlmResponse | None:
-    """Remontre au modèle sa phrase, suivie de `message`. None s'il n'en sort rien d'utilisable."""
+) -> LlmResponse:
+    """Remontre au modèle sa phrase, suivie de `message`. S'il n'en sort rien, elle reste."""
     if not question.request or (reply.custom_metadata or {}).get("stale"):
-        return None
+        return reply
     said = types.Content(role="user", parts=[types.Part(text=message)])
     contents = [*question.request.contents, reply.content, said]
     request = question.request.model_copy(update={"contents": contents})
-    agent = context.get_invocation_context().agent
-    assert isinstance(agent, LlmAgent)
+    agent = cast(LlmAgent, context.get_invocation_context().agent)
     with suppress(VitrineError):
         replies = [r async for r in agent.canonical_model.generate_content_async(request)]
-        return next((r for r in replies if r.get_function_calls() or spoken(r)), None)
-    return None
+        return next((r for r in replies if r.get_function_calls() or spoken(r)), reply)
+    return reply
 
 
-def _gives_up(queries: list[Query], reply: LlmResponse) -> bool:
-    """Le modèle conclut, alors que l'outil vient de lui dire comment corriger sa requête."""
-    concludes = bool(spoken(reply)) and not reply.get_function_calls()
-    return concludes and any(query.get("repairable") for query in queries[-1:])
+def _conclusion(reply: LlmResponse) -> str:
+    return "" if reply.get_function_calls() else spoken(reply)
 
 
 def sound(queries: list[Query]) -> Query | None:
@@ -215,12 +210,6 @@ def notice(code: str, text: str) -> LlmResponse:
     return reply_of(text).model_copy(update={"error_code": code, "error_message": text})
 
 
-def _calls(content: types.Content) -> str:
-    """Les appels d'outil d'un message, sous une forme qui peut servir de clé."""
-    calls = [part.function_call for part in content.parts or [] if part.function_call]
-    return "".join(json.dumps([call.name, call.args], default=repr) for call in calls)
-
-
 def _history(context: ReadonlyContext) -> tuple[list[types.Content], list[types.Content]]:
     """Les messages des tours passés, s'ils ne sont ni annulés ni refusés, puis ceux-ci."""
     turns: dict[str, list[types.Content]] = {}
@@ -238,13 +227,10 @@ def _history(context: ReadonlyContext) -> tuple[list[types.Content], list[types.
 
 def _queries(contents: list[types.Content]) -> list[Query]:
     """Les appels d'outil de ces messages, chacun avec sa réponse."""
-    parts = [part for content in contents for part in content.parts or []]
-    waiting: dict[str | None, list[str]] = defaultdict(list)  # un identifiant peut resservir
-    queries = []
-    for part in parts:
+    asked, queries = {}, []
+    for part in (part for content in contents for part in content.parts or []):
         if call := part.function_call:
-            waiting[call.id].append(str((call.args or {}).get("requete", "")))
-        elif (result := part.function_response) and waiting[result.id]:
-            reply = result.response or {}
-            queries.append({"sql": waiting[result.id].pop(0), **reply})
+            asked[call.id] = str((call.args or {}).get("requete", ""))
+        elif result := part.function_response:
+            queries.append({"sql": asked.get(result.id, ""), **(result.response or {})})
     return queries

@@ -18,6 +18,7 @@ from vitrine.models.errors import Unreached
 from vitrine.settings import redact
 from vitrine.text import printable
 
+MAX_CALLS = 25  # par phrase. ADK compte Runner par Runner : un agent-outil repartirait de zéro
 Script = Callable[[LlmRequest], types.Part | str]
 # Les relances de l'agent parlent au nom de l'utilisateur, mais ne sont pas de nouvelles questions.
 NUDGE = "Corrige la requête et rappelle executer_sql maintenant, sans rien expliquer."
@@ -97,7 +98,6 @@ class Tape:
     requests: list[LlmRequest] = field(default_factory=list)
     replies: list[LlmResponse] = field(default_factory=list)  # celles du vrai modèle
     error: Exception | None = None
-    limit: int = sys.maxsize  # ADK compte Runner par Runner : un agent-outil repartirait de zéro
 
 
 class ReplayModel(BaseLlm):
@@ -119,7 +119,7 @@ class ReplayModel(BaseLlm):
             yield tape.served[rank].model_copy(deep=True)
             return
         try:
-            if len(tape.replies) >= tape.limit:
+            if len(tape.replies) >= MAX_CALLS:
                 raise LlmCallsLimitExceededError
             if not tape.may_call(tape.replies):
                 raise Stopped
@@ -195,52 +195,29 @@ _QUERY = re.compile(
 
 def human_model() -> ScriptedModel:
     """Le script, c'est vous : rien n'est mis en cache, et le score ne mesure aucun modèle."""
-    return ScriptedModel(model="human", script=_Player().reply)
+    read: list[Block] = []  # le modèle relit tout à chaque envoi ; vous, seulement ce qui change
+    lines = iter(_read_line, "/fin")  # une fois épuisé, il le reste
 
-
-class _Player:
-    def __init__(self) -> None:
-        self._read: list[Block] = []  # ce que la personne a déjà sous les yeux
-        self._left = False
-
-    def reply(self, request: LlmRequest) -> types.Part | str:
-        if not self._left:
-            self._show(blocks(request))
-        while not self._left:
+    def reply(request: LlmRequest) -> types.Part | str:
+        *context, last = blocks(request)
+        news = [block for block in context if block not in read] + [last]
+        _write("\n".join(["", *map(str, news), "" if read else HELP]))
+        read.extend(news)
+        for line in filter(None, lines):
             try:
-                if (line := _read_line()) in ("/fin", "/quit"):
-                    self._left = True
-                elif line:
-                    return _understand(line, [tool.name or "" for tool in declared_tools(request)])
-            except EOFError:
-                self._left = True
-                _write("")
-            except ValueError:
+                return _understand(line, [*request.tools_dict])
+            except (ValueError, TypeError):
                 _write('Ligne illisible. Un outil s\'appelle ainsi : nom {"argument": "valeur"}')
         raise Unreached("La saisie s'est arrêtée avant votre réponse.", fatal=True)
 
-    def _show(self, sent: list[Block]) -> None:
-        """Le modèle relit tout à chaque envoi ; la personne, seulement ce qui a changé."""
-        known = 0
-        while known < min(len(sent) - 1, len(self._read)) and sent[known] == self._read[known]:
-            known += 1
-        if known == len(self._read) and sent[known].title == "Modèle":
-            known += 1  # ce qu'elle vient d'écrire
-        _write("\n".join(["", *map(str, sent[known:])]))
-        if not self._read:
-            _write(HELP)
-        self._read = sent
+    return ScriptedModel(model="human", script=reply)
 
 
 def _understand(line: str, tools: list[str]) -> types.Part | str:
     if _QUERY.match(line) and "executer_sql" in tools:
         return call("executer_sql", requete=line)
     name, _, rest = line.partition(" ")
-    if name not in tools:
-        return line
-    if not isinstance(arguments := json.loads(rest or "{}"), dict):
-        raise ValueError(rest)
-    return call(name, **arguments)
+    return call(name, **json.loads(rest or "{}")) if name in tools else line
 
 
 def _read_line(prompt: str = "modèle> ") -> str:
@@ -250,7 +227,8 @@ def _read_line(prompt: str = "modèle> ") -> str:
         if threading.current_thread() is threading.main_thread():
             previous = signal.signal(signal.SIGINT, signal.default_int_handler)
             stack.callback(signal.signal, signal.SIGINT, previous)
-        line = input().strip()
+        line = sys.stdin.readline()
+    line = line.strip() if line else "/fin"
     if not sys.stdin.isatty():
         _write(line)
     return line[:-1] + "\n" + _read_line("      … ") if line.endswith("\\") else line

@@ -5,14 +5,13 @@ script lui fait inventer un chiffre. Relancé, il se répète, sauf s'il avait r
 """
 
 import re
-import unicodedata
 from pathlib import Path
 from typing import Any
 
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 from pydantic import Field
-from rapidfuzz import fuzz
+from rapidfuzz import fuzz, process
 
 from vitrine.formats import Strict
 from vitrine.models.scripted import OffScript, ScriptedModel, asked_again, call, current_turn
@@ -57,23 +56,14 @@ class Script(Strict):
         key = _normalize(question)
         return next((s for s in self.scenes if key in map(_normalize, s.questions)), None)
 
-    def nearest(self, question: str, count: int = 3) -> list[str]:
-        """Les questions connues qui ressemblent le plus à celle-ci, une par scène."""
-
-        def likeness(known: str) -> float:
-            words = _keywords(question), _keywords(known)
-            # Seuls, les mots en commun favoriseraient les questions longues.
-            return fuzz.token_set_ratio(*words) + fuzz.token_sort_ratio(*words)
-
-        closest = [max(scene.questions, key=likeness) for scene in self.scenes]
-        return sorted(closest, key=likeness, reverse=True)[:count]
-
-    def apology(self, question: str = "") -> str:
+    def apology(self, question: str) -> str:
+        known = [scene.questions[0] for scene in self.scenes]
+        ranked = process.extract(question, known, scorer=fuzz.token_sort_ratio, processor=plain)
         return (
             "Cette demande sort de mon script. Je suis un modèle simulé, qui ne mesure rien et ne "
             "connaît que la boutique. Pour un vrai modèle, mettez votre clé dans le fichier .env "
             "(GOOGLE_API_KEY=…). Les questions les plus proches que je connais :"
-        ) + "".join(f"\n- « {known} »" for known in self.nearest(question))
+        ) + "".join(f"\n- « {near} »" for near, _, _ in ranked[:3])
 
 
 def load_script() -> Script:
@@ -85,14 +75,8 @@ def demo_model() -> ScriptedModel:
     return ScriptedModel(model="demo", script=load_script().reply)
 
 
-def _normalize(question: str) -> str:
-    text = unicodedata.normalize("NFKC", re.sub("[’‘ʼ´`]", "'", question))
-    return "".join(text.casefold().split()).strip("?!.«»“”\"'-•")  # copiée avec sa puce, aussi
-
-
-def _keywords(question: str) -> str:
-    """Sans les petits mots, que toutes les questions ont en commun."""
-    return " ".join(re.findall(r"\w{4,}", plain(question)))
+def _normalize(question: str) -> list[str]:
+    return re.findall(r"[^\W_]+", plain(question))
 
 
 def _orders_in(reply: Reply) -> list[str]:
