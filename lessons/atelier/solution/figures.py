@@ -15,13 +15,13 @@ def check_answer(callback_context: CallbackContext, llm_response: LlmResponse) -
     if not (text := text_of(llm_response.content)):
         return
     content, events = llm_response.content, callback_context.session.events
-    turn = calls_in([e for e in events if e.invocation_id == callback_context.invocation_id])
+    empty = any(found_nothing(last.response) for last in events[-1].get_function_responses())
     if llm_response.partial or any(part.function_call for part in content.parts):
         content.parts = [part for part in content.parts if part.function_call]  # pas de brouillon
-    elif unsourced(text, calls_in(events)):
-        content.parts = [types.Part(text="Réponse retenue : elle cite un nombre sans source.")]
-    elif turn and found_nothing(turn[-1][1]):
-        content.parts = [types.Part(text="Réponse retenue : rien trouvé, ou mal cherché.")]
+    elif empty or unsourced(text, calls_in(events)):
+        reason = "rien trouvé, ou mal cherché" if empty else "elle cite un nombre sans source"
+        content.parts = [types.Part(text=f"Réponse retenue : {reason}.")]
+        llm_response.custom_metadata = {"withheld": reason}  # une étiquette, pour qui les compte
 
 
 def unsourced(answer: str, calls: Calls) -> list[Decimal]:
