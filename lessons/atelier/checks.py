@@ -43,6 +43,7 @@ def _(program: Program) -> None:
     for sql, rows in ("SELECT count(*) AS x FROM clients", [[181]]), ("SELECT 1 AS x WHERE 0", []):
         reply = run(program, sql)
         assert reply == ok(*rows), f"{sql}\n  attendu : {ok(*rows)}\n  obtenu  : {reply}"
+    assert run(program, "BEGIN").get("columns") == [], "Une commande peut n'avoir aucune colonne."
 
 
 @checks(steps.RUN_QUERY)

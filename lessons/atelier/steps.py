@@ -109,7 +109,7 @@ DEFINITION = Edit(
     "\"SUM(lignes.quantite * lignes.prix_unitaire), pour statut <> 'annulée'\"\n",
 )
 PLUG_PROMPT = Edit(6, "agent.py", "describe", "database.visible", "describe(database)", "prompt")
-# Ces deux énoncés laissent tout passer : l'élève voit ce que rapporte chaque contrôle.
+# Les derniers énoncés tournent, mais mal : l'élève voit ce que rapporte chaque fonction.
 UNSOURCED = Function(7, "figures.py", "unsourced", "return []  # à vous")
 FOUND_NOTHING = Function(7, "figures.py", "found_nothing", "return False  # à vous")
 PLUG_FIGURES = Edit(
@@ -120,8 +120,10 @@ PLUG_FIGURES = Edit(
     after="tools=[executer_sql],\n        after_model_callback=check_answer",
     module="figures",
 )
-SAME_RESULT = Function(8, "evaluer.py", "same_result")
-FIND_LEAKS = Function(8, "evaluer.py", "find_leaks")
+SAME_RESULT = Function(
+    8, "evaluer.py", "same_result", "return [list(row) for row in expected] == actual  # à vous"
+)
+FIND_LEAKS = Function(8, "evaluer.py", "find_leaks", "return []  # à vous")
 
 PIECES: list[Piece] = [value for value in list(globals().values()) if isinstance(value, Piece)]
 

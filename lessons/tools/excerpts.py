@@ -12,6 +12,9 @@ from lessons.tools.starters import is_learners, starter
 from vitrine.errors import VitrineError, suggest
 from vitrine.storage import read_text
 
+# L'élève a ces fichiers dans son dossier : un lien ne le mènerait qu'à la solution.
+WORKSHOP = "lessons/atelier/solution/"
+
 
 def refresh_excerpts(page: Page) -> tuple[Page, list[str], list[str]]:
     """La page à jour, ce qui y était périmé, et ce qu'on ne peut pas réparer."""
@@ -31,7 +34,9 @@ def refresh_excerpts(page: Page) -> tuple[Page, list[str], list[str]]:
         if body != fence.body:
             stale.append(page.problem(fence.start, f"l'extrait diffère de {name}."))
             blocks[fence] = lines
-        if not any(to == path and line in page.section(fence.start) for to, line in linked):
+        owned = name.startswith(WORKSHOP)
+        here = page.section(fence.start)
+        if not owned and not any(to == path and line in here for to, line in linked):
             stale.append(page.problem(fence.start, f"la section n'a pas de lien vers {name}."))
             target = Path(os.path.relpath(path, page.path.parent)).as_posix()
             blocks[fence] = [*lines, "", f"Source : [`{name}`]({target})"]

@@ -79,5 +79,5 @@ class Database:
 
 
 def quote(*names: str) -> str:
-    """Des noms entre guillemets, séparés par des virgules : `"id", "Prix HT"`."""
-    return ", ".join('"' + name.replace('"', '""') + '"' for name in names)
+    """Des noms prêts à entrer dans du SQL, même avec une espace : `id`, `Prix HT`."""
+    return ", ".join("`" + name.replace("`", "``") + "`" for name in names)
