@@ -1,4 +1,4 @@
-"""Les outils qui tiennent le cours à jour. Leur mode d'emploi est `docs/contributing.md`."""
+"""Les outils qui tiennent le cours à jour. Leur mode d'emploi est `README.md`, à côté."""
 
 from pathlib import Path
 

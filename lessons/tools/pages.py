@@ -124,8 +124,8 @@ def fenced(info: str, body: str) -> list[str]:
 
 
 def all_pages(root: Path = ROOT) -> list[Path]:
-    found = [*root.glob("README*.md"), *root.glob("docs/**/*.md"), *root.glob("lessons/*.md")]
-    return sorted(found)
+    patterns = "README*.md", "docs/**/*.md", "lessons/*.md", "lessons/*/README.md"
+    return sorted(path for pattern in patterns for path in root.glob(pattern))
 
 
 def slug(title: str, separator: str = "-") -> str:

@@ -1,4 +1,4 @@
-"""`python -m lessons.tools.reset 03` rend à un exercice son énoncé d'origine."""
+"""`python -m lessons.tools.reset 09` rend à un exercice son énoncé d'origine."""
 
 from pathlib import Path
 
@@ -17,6 +17,9 @@ def reset(exercise: str) -> None:
     """Rend à un exercice son énoncé d'origine. Votre copie est mise de côté, pas effacée."""
     number = Path(exercise).name.partition("_")[0].zfill(2)
     folders = exercises(ROOT, number) if number.isdecimal() else []
+    if "01" <= number <= "08" and not folders:
+        step = f"python -m lessons.atelier start {int(number)}"
+        raise VitrineError(f"le premier jour se fait dans l'atelier : {step}")
     if not folders:
         known = ", ".join(folder.name for folder in exercises())
         raise VitrineError(f"il n'y a pas d'exercice « {exercise} ». Choisissez parmi : {known}.")

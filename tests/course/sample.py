@@ -19,6 +19,10 @@ def double(number):
     return 2 * number
     # Fin de votre code.
 """
+CHECK = """\
+def test_double(exercise):
+    assert exercise.double(2) == 4, "Multipliez par 2."
+"""
 QUIZ = """\
 ```quiz
 question: "Que rend `1 < 2` ?"

@@ -16,7 +16,7 @@ MINUTES = {
     if (minutes := (yaml.safe_load(page.front_matter) or {}).get("minutes"))
 }
 LESSONS = [name for name, page in PAGES.items() if page.lesson]
-FIRST_DAY = [name for name in LESSONS if int(name[:2]) in (1, 2, 3, 5, 7, 13, 14, 16)]
+FIRST_DAY = [name for name in LESSONS if int(name[:2]) <= 8]
 SECOND_DAY = [name for name in LESSONS if name not in FIRST_DAY]
 
 
@@ -34,7 +34,7 @@ def test_the_index_lists_every_page_with_its_duration():
 
 
 @pytest.mark.parametrize(
-    ("title", "day"), [("Le parcours d'un jour", FIRST_DAY), ("Le second jour", SECOND_DAY)]
+    ("title", "day"), [("Le premier jour", FIRST_DAY), ("Le second jour", SECOND_DAY)]
 )
 def test_a_path_announces_its_total(title, day):
     text = section("README.md", title)
