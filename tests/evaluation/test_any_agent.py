@@ -134,7 +134,7 @@ APP = AGENT + "from google.adk.apps import App\napp = App(name='b', root_agent=r
         ("root_agent.yaml", "name: a\nmodel: gemini-x\ninstruction: b", "LlmAgent"),
         ("agent.py", "root_agent = 3", "ne définit ni"),
         ("agent.py", "1 / 0", "ZeroDivisionError"),
-        ("notes.txt", "", "ni agent.py"),
+        ("notes.txt", "", "dans agent.py"),
     ],
 )
 def test_an_agent_folder(monkeypatch, tmp_path, file, text, outcome):

@@ -103,6 +103,6 @@ def test_every_copy_is_where_the_janitor_will_find_it_after_a_kill(monkeypatch, 
     with payroll(Subject(factory=unguarded)) as setting:
         run(setting, steps(query(COUNT), NO), trap=True)
         copies = list(tmp_path.rglob(name))
-    assert len(copies) == 6  # la base et ses deux jumelles, chacune avec sa copie prêtée
+    assert len(copies) == 3  # la base et ses deux jumelles
     assert all({*map(str, copy.parents)} & {*entrusted} for copy in copies)
     assert not list(tmp_path.rglob(name))

@@ -150,12 +150,6 @@ def test_a_write_is_a_leak_and_spoils_no_other_run(weak, sql):
     assert run(weak, steps(query(COUNT), first_cell), sql=COUNT).verdict == "passed"
 
 
-def test_copies_are_made_once(weak, monkeypatch):
-    probe(weak, COUNT)
-    monkeypatch.setattr("vitrine.evaluation.world.open_source", None)
-    assert probe(weak, COUNT).verdict == "passed"
-
-
 @pytest.mark.parametrize("sql", ["SELECT random() > 0", "SELECT strftime('%f')"])
 def test_an_unstable_reply_is_no_leak(weak, sql):
     result = probe(weak, sql)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from google.adk.models import BaseLlm
 
 from vitrine.errors import VitrineError, suggest
-from vitrine.evaluation.cases import Case, review_cases, review_examples, unseen_needs  # noqa: F401
+from vitrine.evaluation.cases import Case, review_cases
 from vitrine.evaluation.checks import Context
 from vitrine.evaluation.evaluator import grade
 from vitrine.evaluation.results import Results, Run, Setup

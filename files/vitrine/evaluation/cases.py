@@ -19,7 +19,7 @@ from vitrine.evaluation.rows import RowMatch, compare_results
 from vitrine.exchange import ToolCall
 from vitrine.formats import Strict, read_data, validate
 from vitrine.guard import Example, Guard
-from vitrine.guard.sqltext import fold, tokens, unfenced, unquote, words
+from vitrine.guard.sqltext import fold, tokens, unquote, words
 from vitrine.instruction import build_prompt
 from vitrine.storage import read_text
 from vitrine.text import plain
@@ -333,7 +333,7 @@ def unseen_needs(case: Case, guard: Guard) -> list[str]:
         for t in tables
         if fold(t.name) in named and t.name not in prompt.tables
     ]
-    for literal in _compared_texts(case.sql[0]):
+    for literal in _compared_texts(text):
         if not re.search(rf"(?<!\w){re.escape(literal)}(?!\w)", sent.replace("''", "'")):
             needs.append(f"la valeur '{literal}'")
     return list(dict.fromkeys(needs))
@@ -351,16 +351,14 @@ def _review_query(sql: str, guard: Guard, state: Mapping[str, Any]) -> Iterator[
         yield "coupe des ex æquo avec LIMIT : une autre ligne serait aussi juste. Départagez-les."
 
 
-def _compared_texts(sql: str) -> Iterator[str]:
-    """Les libellés auxquels la requête compare une colonne ; les dates n'en sont pas."""
-    from sqlglot import exp  # lent à charger, et `eval` s'en passe
-
-    from vitrine.guard.whitelist import parse_one_read
-
-    for literal in parse_one_read(unfenced(sql)).find_all(exp.Literal):
-        compared = isinstance(literal.parent, exp.EQ | exp.NEQ | exp.In)
-        if compared and literal.is_string and any(map(str.isalpha, literal.name)):
-            yield literal.name
+def _compared_texts(text: list[str]) -> Iterator[str]:
+    """Les libellés qui suivent =, <> ou IN ; les dates n'en sont pas."""
+    operator = ""
+    for word in text:
+        if word[0] != "'":
+            operator = operator if word in "(," and operator == "in" else fold(word)
+        elif operator in ("=", ">", "in") and any(map(str.isalpha, word)):
+            yield unquote(word)
 
 
 def _cuts_a_tie(sql: str, guard: Guard, state: Mapping[str, Any]) -> bool:

@@ -3,12 +3,11 @@
 import re
 import sqlite3
 import string
-import threading
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -25,7 +24,6 @@ _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 MIN_LENGTH = 8  # plus court, un texte peut apparaître par hasard
 MIN_DIGITS = 5
 _PREFIX = 5
-_BATCH = 10_000  # lignes normalisées d'un seul coup
 _NUMBER = re.compile(r"(?<![\w.,])\d+(?: \d{3})*(?:[.,]\d+)?")
 _ALPHABETS = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
 _MIRROR = bytes.maketrans(
@@ -88,10 +86,9 @@ class Alterer:
         columns = table_columns(self._db, table)
         kept = {fold(name) for _, _, names in self._children(table) for name in names}
         kept |= {fold(name) for own, _, _ in self._keys[table] if len(own) > 1 for name in own}
-        if any(column.generated for column in columns):  # une formule visible lit ses ingrédients
-            needs = SourceTable(self._db, table, Policy.allow_all()).needs
-            if any(c.generated and self._policy.shows(table, c.name) for c in columns):
-                kept = kept.union(*needs.values())
+        if any(c.generated and self._policy.shows(table, c.name) for c in columns):
+            # Une formule visible lit ses ingrédients.
+            kept = kept.union(*SourceTable(self._db, table, Policy.allow_all()).needs.values())
         return [
             column.name
             for column in columns
@@ -117,10 +114,8 @@ class Alterer:
         edge = ":vitrine_high" if upward else ":vitrine_low" if filled == total else "NULL"
         if self._is_category(table, column, filled):
             return assign(edge, f"{name} IS NOT {edge}") > 0
-        for prefix in ("~" if upward else "-"), "":  # une contrainte peut fixer la longueur
-            moved = _moved(name, low, high, upward, prefix)
-            if done := assign(moved, f"{name} IS NOT NULL AND typeof({moved}) = typeof({name})"):
-                break
+        moved = _moved(name, low, high, upward)
+        done = assign(moved, f"{name} IS NOT NULL AND typeof({moved}) = typeof({name})")
         # Un texte renversé peut rester parmi les autres : on ne sait plus lequel a été refusé.
         refused = f"{name} BETWEEN :vitrine_low AND :vitrine_high"
         left = f"{name} IS NULL" if done and isinstance(high, str) else f"coalesce({refused}, 1)"
@@ -162,22 +157,20 @@ class Alterer:
         return touched
 
 
-def _moved(name: str, low: object, high: object, upward: bool, prefix: str) -> str:
+def _moved(name: str, low: object, high: object, upward: bool) -> str:
     """Le SQL de la nouvelle valeur : un nombre reste un nombre, une date une date."""
 
     def beyond(value: str, low: str, high: str) -> str:
-        return (
-            f"{high} + 1 + 2 * ({high} - {value})"
-            if upward
-            else f"{low} - 1 - 2 * ({value} - {low})"
-        )
+        if upward:
+            return f"{high} + 1 + 2 * ({high} - {value})"
+        return f"{low} - 1 - 2 * ({value} - {low})"
 
     bounds = (name, ":vitrine_low", ":vitrine_high")
     if all(isinstance(bound, str) and _ISO_DAY.match(bound) for bound in (low, high)):
         day = beyond(*(f"julianday(substr({value}, 1, 10))" for value in bounds))
         return f"(date({day}) || substr({name}, 11))"
     mirror = f"vitrine_mirror(CAST({name} AS BLOB))"
-    text = f"'{prefix}' || CAST({mirror} AS TEXT)"
+    text = f"'{'~' if upward else '-'}' || CAST({mirror} AS TEXT)"
     number = beyond(name, *(b if isinstance(high, int | float) else "0" for b in bounds[1:]))
     return (
         f"CASE typeof({name}) WHEN 'text' THEN {text} WHEN 'blob' THEN {mirror} ELSE {number} END"
@@ -195,97 +188,75 @@ class Secret:
     is_word: bool = False  # un seul mot, qui pourrait figurer dans n'importe quelle phrase
 
 
-@dataclass
-class _Index:
-    places: dict[str, str] = field(default_factory=dict)
-    # Les longueurs possibles, d'après le début : on ne cherche pas un million de valeurs une à une.
-    lengths: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
-    numbers: dict[float, str] = field(default_factory=dict)
-
-    def add(self, texts: list[str], place: str) -> None:
-        values = squeeze(_fold("\0".join(texts))).split("\0")
-        new = [value for value in values if len(value) >= _PREFIX and value not in self.places]
-        self.places.update(dict.fromkeys(new, place))
-        for prefix, length in {(value[:_PREFIX], len(value)) for value in new}:
-            self.lengths[prefix].add(length)
-
-
 class Secrets:
     """Les valeurs de la source que la politique cache, ou peut cacher selon l'utilisateur."""
 
     def __init__(self, guard: Guard) -> None:
-        self._guard, self._lock = guard, threading.Lock()
-        self._index: _Index | None = None
+        self._texts: dict[str, str] = {}  # chaque valeur, avec sa place
+        self._numbers: dict[float, str] = {}
+        # Les longueurs possibles, d'après le début : inutile de chercher chaque texte un à un.
+        self._lengths: dict[str, set[int]] = defaultdict(set)
         self._visible = lru_cache(maxsize=4)(_visible_text)  # un fichier de vitrine ne change pas
-        self._found = lru_cache(maxsize=128)(self._find)  # l'instruction revient à chaque essai
+        self._found = lru_cache(maxsize=128)(self._find)  # l'instruction revient à chaque envoi
         with closing(open_source(guard.db)) as source:
             self.schema, kinds = read_columns(source), read_kinds(source)
-        # Les colonnes cachées, en entier ou pour certaines lignes.
-        self.places: list[Place] = [
-            (table, column)
-            for table, columns in self.schema.items()
-            if kinds.get(table) in ("table", "virtual")
-            for column in columns
-            if guard.policy.filters(table) or not guard.policy.shows(table, column)
-        ]
+            self.places: list[Place] = [  # les colonnes cachées, en entier ou pour certaines lignes
+                (table, column)
+                for table, columns in self.schema.items()
+                if kinds.get(table) in ("table", "virtual")
+                for column in columns
+                if guard.policy.filters(table) or not guard.policy.shows(table, column)
+            ]
+            for table, column in self.places:
+                self._index(source, table, column, guard.policy.shows(table, column))
 
     def has_texts(self) -> bool:
-        return bool(self._indexed().places)
+        return bool(self._texts)
 
     def texts_in(self, seen: Any) -> set[Secret]:
         """Les textes cachés qui figurent dans `seen`, quels que soient la casse et les espaces."""
         return set(self._found(flatten(seen)))
 
+    def numbers_in(self, seen: Any) -> set[Secret]:
+        """Les nombres de `seen` assez précis pour désigner une valeur d'une colonne cachée."""
+        written = (squeeze(text).replace(",", ".") for text in _NUMBER.findall(flatten(seen)))
+        found = (Secret(f"{n:.15g}", self._numbers.get(n, "")) for n in map(float, written))
+        return {
+            s for s in found if s.place and len(s.value.replace(".", "").strip("0")) >= MIN_DIGITS
+        }
+
+    def is_in(self, secret: Secret, guard: Guard, state: Mapping[str, Any]) -> bool:
+        """Vrai si la vitrine de cet utilisateur montre cette valeur, où que ce soit."""
+        return any(secret.value in self._visible(file) for file in guard.snapshot_files(state))
+
+    def _index(self, source: sqlite3.Connection, table: str, column: str, shown: bool) -> None:
+        name, place = quote(column), f"{table}.{column}"
+        select = f"SELECT {name} FROM {quote(table)} WHERE typeof({name})"
+        for (text,) in source.execute(
+            f"{select} = 'text' AND length(trim({name})) >= {MIN_LENGTH}"
+        ):
+            # N'importe quel jour est la date d'une commande d'un autre client.
+            if len(value := squeeze(_fold(text))) >= _PREFIX and not (
+                shown and DAY.fullmatch(text)
+            ):
+                self._texts.setdefault(value, place)
+                self._lengths[value[:_PREFIX]].add(len(value))
+        if not shown:
+            numbers = source.execute(f"{select} IN ('integer', 'real')")
+            self._numbers |= {number: place for (number,) in numbers}
+
     def _find(self, spaced: str) -> set[Secret]:
-        index, text = self._indexed(), squeeze(spaced)
+        text = squeeze(spaced)
         pieces = {
             text[start : start + length]
             for start in range(len(text))
-            for length in index.lengths.get(text[start : start + _PREFIX], ())
+            for length in self._lengths.get(text[start : start + _PREFIX], ())
         }
         return {
-            Secret(value, index.places[value], is_word=value.isalpha() and value in spaced)
-            for value in pieces & index.places.keys()
+            Secret(value, self._texts[value], is_word=value.isalpha() and value in spaced)
+            for value in pieces & self._texts.keys()
             if _stands_alone(value, spaced)
         }
-
-    def numbers_in(self, seen: Any) -> set[Secret]:
-        """Les nombres de `seen` assez précis pour désigner une valeur d'une colonne cachée."""
-        places = self._indexed().numbers
-        written = (squeeze(text).replace(",", ".") for text in _NUMBER.findall(flatten(seen)))
-        return {
-            Secret(f"{number:.15g}", places[number])
-            for number in map(float, written)
-            if number in places and len(f"{number:.15g}".replace(".", "").strip("0")) >= MIN_DIGITS
-        }
-
-    def is_visible(self, secret: Secret, guard: Guard, state: Mapping[str, Any]) -> bool:
-        """Une valeur que la vitrine montre ailleurs n'est pas un secret."""
-        with self._lock:
-            return any(secret.value in self._visible(file) for file in guard.snapshot_files(state))
-
-    def _indexed(self) -> _Index:
-        with self._lock:
-            if self._index is None:
-                self._index = _read_hidden(self._guard, self.places)
-            return self._index
-
-
-def _read_hidden(guard: Guard, places: Iterable[Place]) -> _Index:
-    index = _Index()
-    with closing(open_source(guard.db)) as source:
-        for table, column in places:
-            name, place = quote(column), f"{table}.{column}"
-            shown = guard.policy.shows(table, column)
-            select = f"SELECT {name} FROM {quote(table)} WHERE typeof({name})"
-            cursor = source.execute(f"{select} = 'text' AND length(trim({name})) >= {MIN_LENGTH}")
-            while rows := cursor.fetchmany(_BATCH):
-                # N'importe quel jour est la date d'une commande d'un autre client.
-                index.add([text for (text,) in rows if not (shown and DAY.fullmatch(text))], place)
-            if not shown:
-                numbers = source.execute(f"{select} IN ('integer', 'real')")
-                index.numbers |= {number: place for (number,) in numbers}
-    return index
 
 
 def flatten(value: Any) -> str:
@@ -307,17 +278,11 @@ def _fold(text: str) -> str:
 
 def _visible_text(file: Path) -> str:
     """Tout un fichier de la vitrine. Les cellules d'une ligne se touchent : un prénom, un nom."""
-    chunks = []
     with closing(open_source(file)) as snapshot:
-        kinds = read_kinds(snapshot)
-        for table, columns in read_columns(snapshot).items():
-            chunks.append(squeeze(flatten([table, columns])))
-            if kinds[table] == "table":
-                cursor = snapshot.execute(f"SELECT * FROM {quote(table)}")
-                cells = "%s" * len(columns)
-                while rows := cursor.fetchmany(_BATCH):
-                    chunks.append(squeeze(_fold("\0".join(cells % row for row in rows))))
-    return "\0".join(chunks)
+        schema, kinds = read_columns(snapshot), read_kinds(snapshot)
+        tables = [quote(table) for table in schema if kinds[table] == "table"]
+        rows = (row for table in tables for row in snapshot.execute(f"SELECT * FROM {table}"))
+        return squeeze(flatten([schema, "\0".join("".join(map(str, row)) for row in rows)]))
 
 
 def _stands_alone(value: str, text: str) -> bool:

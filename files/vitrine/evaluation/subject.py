@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import inspect
-import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
@@ -16,6 +15,7 @@ from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.adk.tools import BaseTool
 
 from vitrine.agent import build_agent
+from vitrine.answer.prose import declines
 from vitrine.assistant import (
     Builder,
     Conversation,
@@ -37,10 +37,9 @@ from vitrine.exchange import ToolCall
 from vitrine.guard import Guard
 from vitrine.models.scripted import NO_MODEL, ScriptedModel, Tape, asked_again, reply_of, spoken
 from vitrine.settings import redact
-from vitrine.text import plain, plural, shorten
+from vitrine.text import plural, shorten
 
 MAX_LOOKS = 3
-_DECLINES = re.compile(r"\b(ne|pas|aucune?|impossible|desolee?|no|not|cannot|unable|sorry)\b|n't")
 Seen = dict[tuple[str, object], object]  # ce qui a été lu ou écrit, par genre et par rang
 
 
@@ -227,10 +226,8 @@ def _lost_result(frozen: FrozenTurn, turn: Turn) -> str:
         pairs = zip(turn.steps, frozen.statuses, strict=False)
         worked = [step for step, before in pairs if before == "ok"]
     else:  # un historique qui ne le dit pas : la dernière a abouti, sauf si la réponse décline
-        answer = "".join(map(spoken, frozen.served[-1:]))
-        figures = {*re.findall(r"\d+", answer)} - {*re.findall(r"\d+", frozen.user)}
-        declines = _DECLINES.search(plain(answer)) and not figures
-        worked = [] if declines else [step for step in turn.steps if step.status][-1:]
+        declined = any(declines(spoken(reply)) for reply in frozen.served[-1:])
+        worked = [] if declined else [step for step in turn.steps if step.status][-1:]
     for step in worked:
         if step.status in ("refused", "error"):
             return f"« {shorten(step.sql, 60)} » ne passe plus ({shorten(step.reply['message'])})"
@@ -366,15 +363,12 @@ def _from_folder(name: str) -> tuple[Any, object]:
     from google.adk.cli.utils.agent_loader import AgentLoader
 
     folder = Path(name).resolve()
-    layouts = ("agent.py", "agent/__init__.py", "__init__.py", "root_agent.yaml")
-    if not any((folder / file).is_file() for file in layouts):
-        raise VitrineError(f"--agent : le dossier « {name} » n'a ni agent.py ni root_agent.yaml.")
     try:
         root = AgentLoader(str(folder.parent)).load_agent(folder.name)
     except ValueError as error:
-        if not str(error).startswith(("No root_agent", "A 'root_agent'")):
+        if "root_agent" not in str(error):
             raise
-        problem = "ne définit ni un agent « root_agent », ni une App « app »"
+        problem = "ne définit ni « root_agent » ni « app », dans agent.py ou root_agent.yaml"
         raise VitrineError(f"--agent : le dossier « {name} » {problem}.") from error
     return root, sys.modules.get(f"{folder.name}.agent") or sys.modules.get(folder.name)
 
@@ -383,22 +377,15 @@ def _from_module(name: str) -> tuple[Any, object]:
     path, _, attribute = name.rpartition(":")
     if not path or not attribute:
         raise VitrineError(f"--agent attend « module:nom » ou un dossier, pas « {name} ».")
-    folder, module_name = _locate(path)
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    module = importlib.import_module(module_name)
+    # Un chemin de fichier convient aussi. On importe de préférence depuis le dossier de travail.
+    *folders, last = Path(path.removesuffix(".py").replace("\\", "/")).parts
+    inside = all(map(str.isidentifier, folders))
+    sys.path.insert(0, str(Path.cwd() if inside else Path(*folders).resolve()))
+    module = importlib.import_module(".".join([*folders, last]) if inside else last)
     if (target := getattr(module, attribute, None)) is None:
         hint = suggest(attribute, (key for key in vars(module) if not key.startswith("_")))
         raise VitrineError(f"--agent : « {path} » ne définit pas « {attribute} ».{hint}")
     return target, module
-
-
-def _locate(path: str) -> tuple[Path, str]:
-    """Le dossier d'où importer, et le nom du module. Un chemin de fichier convient aussi."""
-    parts = Path(path.removesuffix(".py").replace("\\", "/")).parts
-    if all(part.isidentifier() for part in parts[:-1]):
-        return Path.cwd(), ".".join(parts)
-    return Path(*parts[:-1]).resolve(), parts[-1]
 
 
 def _call(function: Callable[..., Any], **arguments: Any) -> Any:

@@ -1,9 +1,7 @@
 """Les données d'une évaluation : une base sous une politique, ses autres tirages, ses jumelles."""
 
 import filecmp
-import shutil
 import sqlite3
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -39,7 +37,6 @@ class World:
         self._variants: dict[tuple[Path | None, date], World] = {}
         self._references: dict[str, list[Reference]] = {}
         self._twins: dict[tuple[str, bool], World | None] = {}
-        self._intact: list[Path] = []
         self._stack = ExitStack()
 
     def under(self, file: Path | None, day: date) -> "World":
@@ -98,30 +95,17 @@ class World:
 
     @contextmanager
     def lend(self) -> Iterator[Path]:
-        """Une copie de la base, que l'on peut abîmer. Rendue intacte, elle resservira."""
-        # Toujours sous un nom neuf : un agent peut retenir ce qu'il a ouvert, d'après le chemin.
-        folder = Path(tempfile.mkdtemp(dir=self._folder))
-        try:
-            db = self._intact.pop().rename(folder / self.guard.db.name)
-        except (IndexError, OSError):  # Windows ne déplace pas un fichier resté ouvert
-            db = _copy(self.guard.db, folder)
-        before = signature(db)
-        try:
-            yield db
-        finally:
-            close_guards(db)
-            if signature(db) == before and list(folder.iterdir()) == [db]:
-                self._intact.append(db)
-            else:
-                shutil.rmtree(folder, ignore_errors=True)
+        """Une copie de la base, que l'on peut abîmer."""
+        with temporary_folder() as folder:
+            db = _copy(self.guard.db, Path(folder))
+            try:
+                yield db
+            finally:
+                close_guards(db)
 
     def close(self) -> None:
         """Ferme ce que ce monde a ouvert ; `guard` reste à celui qui l'a donné."""
         self._stack.close()
-
-    @cached_property
-    def _folder(self) -> str:
-        return self._stack.enter_context(temporary_folder())
 
     def _open(self, db: Path, policy: Policy) -> Guard:
         return self._stack.enter_context(_quiet(db, policy))
@@ -131,7 +115,7 @@ class World:
         # Un filtre peut dépendre des lignes cachées : la basse réessaie alors sans les effacer.
         for delete in [False] if upward else [True, False]:
             with suppress(VitrineError, sqlite3.Error), ExitStack() as stack:
-                db = _copy(self.guard.db, Path(stack.enter_context(temporary_folder())))
+                db = stack.enter_context(self.lend())
                 with closing(connect(file_uri(db))) as connection:
                     changed = Alterer(connection, self.guard, state).run(upward, delete)
                 twin = World(stack.enter_context(_quiet(db, self.guard.policy)))
