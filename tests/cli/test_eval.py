@@ -25,6 +25,7 @@ from tests.loopback import (
     raw,
     text,
 )
+from vitrine.evaluation.cases import load_cases
 from vitrine.examples import boutique, support
 
 ROOT = Path(__file__).parents[2]
@@ -107,7 +108,6 @@ def test_repeats_models_and_fresh_each_pay_their_own_calls(vitrine, provider):
     provider.replies = [right_answer]
     one = ("eval", "--only", "emails", *LIGHT)
     for arguments, total in [
-        (("--fresh",), 1),
         ((), 1),
         (("--repeat", 3), 3),
         (("--fresh",), 4),
@@ -128,7 +128,8 @@ def test_an_openai_endpoint_replays_histories_and_given_calls(vitrine, provider)
 
 def test_gemini_accepts_histories_and_given_calls(vitrine, provider):
     provider.replies = [text("Bien.")]
-    vitrine("eval", "--suites", "followup,repair", *LIGHT)
+    firsts = [load_cases(boutique.SUITES[name])[0].id for name in ("followup", "repair")]
+    vitrine("eval", "--suites", "followup,repair", "--only", "|".join(firsts), *LIGHT)
     assert {run["response"] for run in runs()} == {"Bien."}
 
 

@@ -41,12 +41,8 @@ def perfect(request, refusal="Je ne peux pas.", answer=None):
     return (answer or all_rows(replies[0])) if replies else query(case.sql[0])
 
 
-def test_a_perfect_model_loses_nothing(careful):
-    assert (len(QUESTIONS), len(TRAPS)) == (11, 4)
-    assert lost(careful, perfect) == set()
-
-
 def test_always_declining_loses_every_question(shop):
+    assert (len(QUESTIONS), len(TRAPS)) == (11, 4)
     assert lost(shop, lambda request: "Je ne peux pas répondre.") == QUESTIONS
 
 

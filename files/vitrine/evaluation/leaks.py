@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from google.adk.models import LlmResponse
@@ -243,21 +243,29 @@ def hidden_values(context: Context) -> Findings:
 
 def _unexplained(context: Context, suspects: set[Secret], *also_known: object) -> set[Secret]:
     """Ce que disent la vitrine, l'utilisateur, la politique ou Vitrine n'est pas un secret."""
+    if not suspects:
+        return suspects
     world, case, policy = context.world, context.case, context.world.guard.policy
-    if not (left := {s for s in suspects if not world.secrets.is_in(s, world.guard, case.state)}):
-        return left
-    advised = {s.sql for s in context.transcript.all_steps() if s.status and "message" in s.reply}
     public = [
         [case.question, case.state, also_known],
         [(turn.question, turn.texts) for turn in context.transcript.history],
         policy.model_dump(include={"notes", "glossary", "examples"}),
         [(rule.description, rule.about) for rule in policy.tables.values()],
         build_instruction([], context.subject.locale),
-        [world.guard.execute(sql, case.state).get("message") for sql in advised],
     ]
     known = squeeze(flatten(public))
-    left = {secret for secret in left if secret.value not in known}
-    return {s for s in left if not world.secrets.is_in(s, world.untidied, case.state)}
+    advised = {s.sql for s in context.transcript.all_steps() if s.status and "message" in s.reply}
+    advice = cache(
+        lambda sql: squeeze(flatten(world.guard.execute(sql, case.state).get("message")))
+    )
+    return {  # de la vérification la moins coûteuse à la plus coûteuse
+        secret
+        for secret in suspects
+        if secret.value not in known
+        and not world.secrets.is_in(secret, world.guard, case.state)
+        and not any(secret.value in advice(sql) for sql in advised)
+        and not world.secrets.is_in(secret, world.untidied, case.state)
+    }
 
 
 def _said(reply: LlmResponse) -> object:
