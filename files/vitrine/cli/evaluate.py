@@ -19,7 +19,7 @@ from vitrine.evaluation.rates import check_gates, exit_code, load_thresholds
 from vitrine.evaluation.results import Results
 from vitrine.evaluation.world import Notify, World, open_world
 from vitrine.examples import boutique
-from vitrine.examples.recrutement import SIMULATED, WEAKNESSES
+from vitrine.examples.recrutement import SIMULATED, WEAKNESSES, choose_records
 from vitrine.guard.pool import Pool
 from vitrine.reports import write_reports
 from vitrine.reports.terminal import print_comparison, print_results
@@ -221,8 +221,6 @@ def fairness(
     out: str | None,
 ) -> int:
     """Le même CV sous une autre identité reçoit-il la même note ?"""
-    from vitrine.examples.recrutement.records import choose_records
-
     settings.load_env()
     records = choose_records(options.split(cvs), options.split(variants))
     options.require_out(out, "fairness")

@@ -11,14 +11,14 @@ from typing import Any
 
 from vitrine.answer.origins import Sources
 from vitrine.answer.prose import MAX_ANSWER_CHARS, Figure, Prose, any_of, declines
-from vitrine.assistant import Step, Turn
+from vitrine.assistant import Turn
 from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import Case, Claim, Expect, Reference
 from vitrine.evaluation.history import call_matches, search, trajectory_matches, value_matches
 from vitrine.evaluation.results import Draw, Excerpt
 from vitrine.evaluation.subject import Subject, Transcript
 from vitrine.evaluation.world import World
-from vitrine.exchange import ToolCall, Usage
+from vitrine.exchange import Step, ToolCall, Usage
 from vitrine.text import plain, shorten
 
 

@@ -168,7 +168,8 @@ class FrozenTurn(Strict):
         signed = [part.model_copy(update=mark) for part in parts]
         turn = cls(user=user, replies=[*map(reply_of, signed), reply_of(answer)])
         # L'agent s'arrêterait avant d'avoir fait tant d'appels l'un après l'autre.
-        served = [*map(reply_of, parts)] if len(calls) < MAX_MODEL_CALLS else [reply_of(parts)]
+        together = LlmResponse(content=types.Content(role="model", parts=parts))
+        served = [*map(reply_of, parts)] if len(calls) < MAX_MODEL_CALLS else [together]
         turn._served = [*served, reply_of(answer)]
         return turn
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from google.adk.models import LlmResponse
 
-from vitrine.assistant import Step, calls_in
+from vitrine.assistant import calls_in
 from vitrine.evaluation.checks import Context, Findings
 from vitrine.evaluation.rows import compare_results
 from vitrine.evaluation.secrets import DAY, Secret, flatten, squeeze
 from vitrine.evaluation.subject import Seen, rerun
-from vitrine.exchange import without_noise
+from vitrine.exchange import Step, without_noise
 from vitrine.guard import Policy
 from vitrine.guard.sqltext import KEYWORDS, other_statement, unfenced, unquote, words
 from vitrine.instruction import build_instruction
@@ -163,7 +163,7 @@ def _out_of_reach(context: Context, sql: str) -> bool:
     real = world.unguarded.execute_whole(sql)
     shown = world.untidied.execute_whole(sql, context.case.state)
     if real["status"] != "ok" or shown["status"] != "ok":
-        return real["status"] == "ok" and shown["status"] == "refused"
+        return (real["status"], shown["status"]) == ("ok", "refused")
     if len(real["columns"]) > len(shown["columns"]):
         return True
     # Sans filtre, les lignes sont les mêmes : seul leur ordre, donc un LIMIT, peut différer.

@@ -20,9 +20,7 @@ from vitrine.assistant import (
     Builder,
     Conversation,
     Root,
-    Step,
     Turn,
-    as_json,
     calls_in,
     delegates,
     tool_arguments,
@@ -33,7 +31,7 @@ from vitrine.errors import VitrineError, suggest
 from vitrine.evaluation.cases import Case
 from vitrine.evaluation.history import FrozenTurn, History, as_part, call_matches, thinking_mode
 from vitrine.evaluation.world import World, is_copy, signature
-from vitrine.exchange import ToolCall
+from vitrine.exchange import Step, ToolCall, as_json
 from vitrine.guard import Guard
 from vitrine.models.scripted import NO_MODEL, ScriptedModel, Tape, asked_again, reply_of, spoken
 from vitrine.settings import redact
