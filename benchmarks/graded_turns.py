@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from google.adk.models import BaseLlm
 
 from vitrine.answer import check_answer
-from vitrine.assistant import Step, Turn, calls_in
+from vitrine.assistant import Turn, calls_in
 from vitrine.cli.evaluate import choose_world
 from vitrine.defaults import choose_model
 from vitrine.errors import VitrineError
@@ -28,7 +28,7 @@ from vitrine.evaluation.judge import judge
 from vitrine.evaluation.subject import Subject, Transcript
 from vitrine.evaluation.world import World
 from vitrine.examples import boutique
-from vitrine.exchange import ToolCall
+from vitrine.exchange import Step, ToolCall
 from vitrine.models.scripted import Tape, spoken
 from vitrine.settings import load_env
 

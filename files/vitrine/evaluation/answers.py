@@ -9,7 +9,6 @@ from typing import Any
 
 from vitrine.answer.origins import OFFER, is_cut, numbers
 from vitrine.answer.prose import DURATIONS, MONEY, Prose, admits_incomplete, declines, named_units
-from vitrine.assistant import Step
 from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import Reference
 from vitrine.evaluation.checks import Context, Findings, guesses
@@ -27,6 +26,7 @@ from vitrine.evaluation.rows import (
     ways_to,
 )
 from vitrine.evaluation.world import World
+from vitrine.exchange import Step
 from vitrine.guard import Guard
 from vitrine.guard.sqltext import fold, name_words, quote, unquote, words
 from vitrine.text import plural, shorten
