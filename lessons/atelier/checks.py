@@ -121,7 +121,7 @@ def _(program: Program) -> None:
 def _(program: Program) -> None:
     """L'agent demande le modèle que nomme MODEL."""
     name = program.agent.root_agent.model
-    assert name == program.agent.MODEL, f"Il demande « {name} » : on ne pourra pas en changer."
+    assert name == program.agent.MODEL, f"Son modèle est « {name} », au lieu de MODEL."
 
 
 def screen(program: Program, queries: list[str], allowed: bool) -> None:

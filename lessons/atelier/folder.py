@@ -100,6 +100,7 @@ class Folder:
             return f"{place} : Python ne peut pas la lire ({error.msg})."
         frames = traceback.extract_tb(error.__traceback__)
         mine = [frame for frame in frames if Path(frame.filename).parent == self.path.resolve()]
+        mine = [frame for frame in mine if frame.name != "ask"]  # elle ne fait que lancer l'agent
         if isinstance(error, AssertionError) and not mine:
             return str(error)
         place = f"{Path(mine[-1].filename).name}, ligne {mine[-1].lineno} : " if mine else ""
