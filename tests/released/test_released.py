@@ -72,7 +72,7 @@ def test_unchanged_cases_keep_their_fingerprints(release):
 
 @each_release
 def test_the_customer_policy_stops_only_to_name_the_lines_to_add(release):
-    with pytest.raises(VitrineError, match='(?s)tables.produits.*where = "TRUE"'):
+    with pytest.raises(VitrineError, match=r'(?s)tables.produits.*where = "TRUE"'):
         Guard(shop(), Policy.load(release / "customer.toml"))
 
 

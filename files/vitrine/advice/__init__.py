@@ -97,8 +97,11 @@ def policy_faults(
         query = Query(parse_one_read(sql), Catalog(connection, schema))
     except QueryError:
         return []
-    borrowed = [fact for fact, _ in _run(query, shapes.borrowed_columns)]
-    return borrowed + _run(query, values.leaky_exclusions)
+    try:
+        borrowed = [fact for fact, _ in shapes.borrowed_columns(query)]
+        return list(dict.fromkeys([*borrowed, *values.leaky_exclusions(query)]))
+    except (sqlite3.Error, RecursionError):  # un contrôle manqué ferme, ici
+        return ["Il est trop compliqué pour être vérifié : simplifiez-le."]
 
 
 def _run(query: Query, *checks: Callable[[Query], Iterable[Finding]]) -> list[Finding]:
