@@ -1,67 +1,77 @@
-"""Leçon 13 : six requêtes fausses qui s'exécutent sans erreur, et leur réparation. Aucun modèle."""
+"""Leçon 13 : huit requêtes qui s'exécutent sans erreur, sur une base qui se vérifie de tête."""
 
-from textwrap import dedent, indent
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
 from lessons.tools.program import launch
 from vitrine.cli.french import Command
-from vitrine.defaults import choose_data
-from vitrine.guard import Guard
+from vitrine.guard import Guard, Policy
 
-# Une question, une requête fausse, une requête juste.
-FAULTS = [
-    (
-        "Combien de cocottes ont été commandées, et quelle est leur note ?",
-        """\
-        SELECT SUM(l.quantite), AVG(a.note) FROM lignes l
-        JOIN avis a ON a.produit_id = l.produit_id WHERE l.produit_id = 2""",
-        """\
-        SELECT (SELECT SUM(quantite) FROM lignes WHERE produit_id = 2),
-               (SELECT AVG(note) FROM avis WHERE produit_id = 2)""",
+EXPORT = """
+CREATE TABLE factures (id INTEGER PRIMARY KEY, jour TEXT, montant TEXT, note INTEGER);
+INSERT INTO factures VALUES
+    (1, '28/02/2025', '1 200,00', 4),
+    (2, '14/03/2025', '300,00', ''),
+    (3, '25/03/2025', '50,00', 5);
+
+CREATE TABLE paiements (facture_id INTEGER, recu_le TEXT, moyen TEXT);
+INSERT INTO paiements VALUES
+    (1, '2025-03-03 09:30:00', 'chèque'),
+    (1, '2025-03-17 14:00:00', 'carte'),
+    (2, '2025-03-31 11:00:00', NULL),
+    (NULL, '2025-04-02 10:15:00', 'carte');
+"""
+POLICY = Policy.model_validate(
+    {"tables": {"factures": {"columns": "*"}, "paiements": {"columns": "*"}}}
+)
+# La requête est juste : c'est l'écriture des données qui la trahit.
+MISREAD = {
+    "Combien avons-nous facturé ?": "SELECT sum(montant) FROM factures",
+    "De quand date la dernière facture ?": "SELECT max(jour) FROM factures",
+    "Quelle est la note moyenne ?": "SELECT avg(note) FROM factures",
+}
+# La requête est fausse, même sur des données propres.
+CARELESS = {
+    "Que pèsent les factures qui ont reçu un paiement ?": (
+        "SELECT sum(f.montant) FROM factures f JOIN paiements p ON p.facture_id = f.id"
     ),
-    (
-        "Les Parisiens ont reçu le catalogue. Combien de clients ne l'ont pas eu ?",
-        "SELECT COUNT(*) FROM clients WHERE ville <> 'Paris'",
-        "SELECT COUNT(*) FROM clients WHERE ville <> 'Paris' OR ville IS NULL",
+    "Quel pourcentage des factures a une note ?": (
+        "SELECT count(note) / count(*) * 100 FROM factures"
     ),
-    (
-        "Quel pourcentage des commandes est annulé ?",
-        "SELECT 100 * SUM(statut = 'annulée') / COUNT(*) FROM commandes",
-        "SELECT 100.0 * SUM(statut = 'annulée') / COUNT(*) FROM commandes",
+    "Combien de paiements en mars ?": (
+        "SELECT count(*) FROM paiements WHERE recu_le BETWEEN '2025-03-01' AND '2025-03-31'"
     ),
-    (
-        "Avons-nous un rayon épicerie ?",
-        "SELECT COUNT(*) FROM categories WHERE lower(nom) = 'épicerie'",
-        "SELECT COUNT(*) FROM categories WHERE unaccent(nom) = 'epicerie'",
+    "Combien de factures n'ont reçu aucun paiement ?": (
+        "SELECT count(*) FROM factures WHERE id NOT IN (SELECT facture_id FROM paiements)"
     ),
-    (
-        "Combien de commandes d'octobre à décembre 2025 ?",
-        "SELECT COUNT(*) FROM commandes WHERE date_commande BETWEEN '2025-10' AND '2025-12'",
-        """\
-        SELECT COUNT(*) FROM commandes
-        WHERE date_commande >= '2025-10-01' AND date_commande < '2026-01-01'""",
+    "Combien de paiements ne sont pas notés « chèque » ?": (
+        "SELECT count(*) FROM paiements WHERE moyen <> 'chèque'"
     ),
-    (
-        "En combien de jours livrons-nous ?",
-        "SELECT AVG(date_livraison - date_commande) FROM commandes",
-        "SELECT AVG(julianday(date_livraison) - julianday(date_commande)) FROM commandes",
-    ),
-]
+}
 
 
 @click.command(cls=Command)
 def main() -> None:
-    """Exécute six requêtes fausses, puis leur réparation."""
-    with Guard(*choose_data(db=None, policy="bare")) as guard:
-        for number, (question, wrong, right) in enumerate(FAULTS, 1):
-            print(f"{number}. {question}")
-            for label, sql in ("faux", wrong), ("juste", right):
+    """Passe huit requêtes au garde-fou de Vitrine. Aucun modèle n'intervient."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "export.db")
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript(EXPORT)
+            stored = {sql: db.execute(sql).fetchone()[0] for sql in MISREAD.values()}
+        with Guard(path, POLICY) as guard:
+            for number, (question, sql) in enumerate((MISREAD | CARELESS).items(), 1):
                 reply = guard.execute(sql)
-                values = " et ".join(str(round(value, 2)) for value in reply["rows"][0])
-                doubt = " (le garde-fou le signale)" if reply.get("suspect") else ""
-                print(f"{indent(dedent(sql), '   ')}\n   -> {label} : {values}{doubt}")
-            print()
+                print(f"{number}. {question}\n   {sql}")
+                if sql in stored:
+                    print(f"   -> sur le fichier : {stored[sql]} ; en vitrine :", *reply["rows"][0])
+                else:
+                    print("   ->", *reply["rows"][0], "(suspect)" * ("suspect" in reply))
+                    for line in reply.get("message", "").splitlines()[1:]:
+                        print(f"   {line}")
 
 
 if __name__ == "__main__":

@@ -33,9 +33,27 @@ from vitrine.storage import read_text, write_atomic
 THEME = Path(__file__).with_name("theme")
 CACHE = ROOT / "build" / "scripts"
 # Chaque partie du cours, sous le numéro de sa première leçon.
-PARTS = {"01": "Construire un agent gardé", "07": "Mesurer ce qu'il vaut", "13": "Répondre juste"}
+PARTS = {"01": "Construire votre agent", "09": "Mesurer ce qu'il vaut", "13": "Répondre juste"}
 AFTER_LESSONS = ["challenge", "project", "postgresql", "glossary", "trainer"]
 AS_THEY_ARE = {".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", ".db", ".sqlite"}
+# La recherche de zensical n'a ni traduction ni réglage pour les accents : on retouche ses scripts,
+# dont la version est fixée. Elle sépare déjà une lettre de son accent, mais garde celui-ci.
+SEARCH_IN_FRENCH = {
+    '.normalize("NFKD")': r'.normalize("NFKD").replace(/\p{M}/gu,"")',
+    '"Search"': '"Rechercher"',
+    '"Close search"': '"Fermer la recherche"',
+    '"Search results"': '"Résultats de la recherche"',
+    '"result":"results"': '"résultat":"résultats"',
+    'NumberFormat("en-US")': 'NumberFormat("fr")',
+    '"No results"': '"Aucun résultat"',
+    r'"Loading search\u2026"': '"Chargement…"',
+    "Search is unavailable. Reload the page to try again.": "Pas de recherche : rechargez la page.",
+    '"Filters"': '"Filtres"',
+    '"Tags"': '"Étiquettes"',
+    "Use Up and Down arrow keys to move between tags. Press Space or Enter to toggle a tag.": (
+        "Les flèches choisissent une étiquette ; Entrée l'active."
+    ),
+}
 
 
 @click.command(cls=Command)
@@ -67,10 +85,19 @@ def build(root: Path, target: Path | None = None) -> Path:
         done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
         if done.returncode:
             raise VitrineError(f"zensical a échoué :\n{done.stdout}{done.stderr}")
+        _translate_search(folder / "site" / "assets" / "javascripts")
         if (target / "assets" / "course.css").is_file():  # c'est bien un site à nous
             shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(folder / "site", target, dirs_exist_ok=True)
     return target / "index.html"
+
+
+def _translate_search(scripts: Path) -> None:
+    for path in [*scripts.glob("bundle.*.js"), *scripts.glob("workers/search.*.js")]:
+        text = path.read_text("utf-8")
+        for english, french in SEARCH_IN_FRENCH.items():
+            text = text.replace(english, french)
+        path.write_text(text, "utf-8")
 
 
 class Draft:

@@ -25,6 +25,7 @@ SMALLEST_TEXT = """svgs => Math.min(99, ...svgs.flatMap(svg =>
   [...svg.querySelectorAll("text, .nodeLabel, .edgeLabel p")].map(text =>
     parseFloat(getComputedStyle(text).fontSize)
     * svg.getBoundingClientRect().width / svg.viewBox.baseVal.width)))"""
+SMALLEST_OUTPUT = "all => Math.min(99, ...all.map(c => parseFloat(getComputedStyle(c).fontSize)))"
 # Ce qui dépasse de l'écran et ne devrait pas : la page, une phrase de sortie, un tableau.
 OVERFLOWING = """[document.documentElement, ...document.querySelectorAll(".prose, article table")]
   .filter(box => box.scrollWidth > innerWidth).map(box => box.textContent.trim().slice(0, 60))"""
@@ -93,6 +94,8 @@ def test_a_quiz_answers(tab, expect, sample):
     quiz.get_by_role("button", name="vrai").click()
     expect(quiz.get_by_role("status")).to_have_text("Bonne réponse.")
     expect(quiz.get_by_text("Un est plus petit.")).to_be_visible()
+    quiz.get_by_role("button", name="<b>faux</b>").click(force=True)
+    expect(quiz.get_by_role("status")).to_have_text("Bonne réponse.")
     tab.reload()
     expect(quiz.get_by_role("status")).to_have_text("Bonne réponse.")
     expect(quiz.locator(".wrong")).to_have_text("<b>faux</b>")
@@ -125,7 +128,7 @@ def test_search_finds(tab, expect, sample):
     tab.goto(sample.as_uri())
     tab.locator(".md-search__button").click()
     tab.get_by_role("combobox").fill("ornithorynque")
-    expect(tab.get_by_text("1 result").first).to_be_visible()
+    expect(tab.get_by_text("1 résultat").first).to_be_visible()
     tab.locator("a", has_text="ornithorynque").click()
     expect(tab.locator("h1")).to_contain_text("Doubler")
 
@@ -134,9 +137,24 @@ def test_search_finds(tab, expect, sample):
 def test_search_finds_the_lesson_first(tab, expect, course):
     tab.goto((course / "index.html").as_uri())
     tab.locator(".md-search__button").click()
-    for word, lesson in {"autorisateur": "04-authorizer", "équité": "12-fairness"}.items():
+    for word, lesson in {"autorisateur": "04-authorizer", "equite": "12-fairness"}.items():
         tab.get_by_role("combobox").fill(word)
         expect(tab.locator("dialog ol a").first).to_have_attribute("href", re.compile(lesson))
+
+
+@needs_npm
+def test_search_speaks_french_and_ignores_accents(tab, expect, course):
+    tab.goto((course / "index.html").as_uri())
+    tab.locator(".md-search__button").click()
+    box, count = tab.get_by_placeholder("Rechercher"), tab.locator("dialog [role=status]")
+    counts = set()
+    for word in "requête", "requete", "REQUÉTE":
+        box.fill("zzzzzzzz")
+        expect(count).to_have_text("Aucun résultat")
+        box.fill(word)
+        expect(count).to_contain_text("résultats")
+        counts.add(count.text_content())
+    assert len(counts) == 1
 
 
 def test_without_npm_the_site_is_still_offline(tab, expect, tmp_path, monkeypatch, capsys):
@@ -171,6 +189,8 @@ def test_every_real_page_can_be_read_and_has_no_dead_link(tab, expect, course, w
         expect(tab.locator(".quiz"), page.name).to_have_count(languages.count("quiz"))
         if (size := drawn.evaluate_all(SMALLEST_TEXT)) < 10:
             faults.append(f"{page.name} : un schéma écrit en {size:.1f} px")
+        if (size := tab.locator(".output code").evaluate_all(SMALLEST_OUTPUT)) < 12:
+            faults.append(f"{page.name} : une sortie écrite en {size:.1f} px")
         faults += [f"{page.name} : « {text} » déborde" for text in tab.evaluate(OVERFLOWING)]
         faults += [f"{page.name} : espace sécable dans {text!r}" for text in tab.evaluate(LOOSE)]
         links |= set(tab.evaluate("[...document.links].map(link => link.href)"))

@@ -5,8 +5,7 @@ import asyncio
 from google.adk.agents import LlmAgent
 
 from vitrine.assistant import Conversation
-from vitrine.evaluation.history import reply_of
-from vitrine.models.scripted import NO_MODEL, ScriptedModel, call
+from vitrine.models.scripted import NO_MODEL, ScriptedModel, call, reply_of
 
 TOOLS = {"count_customers"}
 

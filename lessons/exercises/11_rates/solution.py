@@ -38,7 +38,6 @@ def cases_needed(rate: float, width: float) -> int:
 def chance_of_drop(before: Count, after: Count) -> float:
     """La probabilité qu'« après » ait aussi peu de réussites, ou moins, par le seul hasard."""
     # À vous : refaites l'expérience des cartes de la leçon, pour n'importe quels nombres d'essais.
-    # Utile : combinations(cartes, 3) donne toutes les mains de 3 cartes.
     hits, runs = before[0] + after[0], before[1] + after[1]
     cards = [1] * hits + [0] * (runs - hits)
     as_bad = [sum(hand) <= after[0] for hand in combinations(cards, after[1])]

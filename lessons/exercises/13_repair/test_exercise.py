@@ -13,7 +13,7 @@ from vitrine.text import plain
 # Une requête réparée doit rester juste quand les données changent.
 LATER = """
     UPDATE produits SET prix = prix + 10, stock = stock + 1;
-    UPDATE clients SET prenom = 'Élodie' WHERE id <= 5;
+    DELETE FROM avis WHERE produit_id = 2;
     UPDATE avis SET commentaire = 'La livraison a traîné.' WHERE id <= 5;
     INSERT INTO commandes (client_id, date_commande, statut, date_livraison) VALUES
         (1, '2025-12-01', 'livrée', '2026-01-14'), (1, '2026-01-01', 'expédiée', NULL);
@@ -58,70 +58,63 @@ def answers(shops, sql, truth, hint):
 
 
 def test_share(exercise, shops):
-    """share_of_dear_products garde ses décimales."""
+    """share_of_dear_products répond à sa question."""
     answers(
         shops,
         exercise.share_of_dear_products(),
         lambda db: 100 * mean(price > 50 for price in column(db, "produits", "prix")),
-        "Un entier divisé par un entier perd son reste, et rien ne le lui rend ensuite.",
+        "Le robot pâtissier coûte 304 €. Calculez l'expression morceau par morceau.",
     )
 
 
-def test_elodie(exercise, shops):
-    """customers_named_elodie trouve le prénom tel qu'il est stocké."""
+def test_average(exercise, shops):
+    """reviews_per_product répond à sa question."""
     answers(
         shops,
-        exercise.customers_named_elodie(),
-        lambda db: column(db, "clients", "prenom").count("Élodie"),
-        "Demandez à SQLite ce qu'il fait de lower('É').",
+        exercise.reviews_per_product(),
+        lambda db: len(column(db, "avis", "id")) / len(column(db, "produits", "id")),
+        "Multipliez ce nombre par celui des produits : retrouvez-vous celui des avis ?",
     )
 
 
 def test_reviews(exercise, shops):
-    """reviews_not_about_delivery n'oublie aucun avis."""
+    """reviews_not_about_delivery répond à sa question."""
     answers(
         shops,
         exercise.reviews_not_about_delivery(),
         lambda db: sum("livraison" not in (t or "") for t in column(db, "avis", "commentaire")),
-        "Certains clients notent sans rien écrire. Que vaut la condition sur ces lignes-là ?",
+        "Comptez aussi les avis qui contiennent le mot : les deux nombres font-ils le total ?",
     )
 
 
 def test_last_month(exercise, shops):
-    """orders_last_month compte un seul mois, en entier."""
+    """orders_last_month répond à sa question."""
     answers(
         shops,
         exercise.orders_last_month(),
         lambda db: sum(day[:7] == "2025-12" for day in column(db, "commandes", "date_commande")),
-        "La boutique a connu plusieurs mois de décembre. Vérifiez le premier et le dernier jour "
-        "que vous retenez, et ne lisez pas l'horloge.",
+        "Listez les dates que votre filtre retient.",
     )
 
 
 def test_delay(exercise, shops):
-    """days_to_deliver passe le Nouvel An."""
+    """days_to_deliver répond à sa question."""
 
     def truth(db):
         days = db.execute("SELECT date_commande, date_livraison FROM commandes")
         return mean((date.fromisoformat(b) - date.fromisoformat(a)).days for a, b in days if b)
 
-    hint = (
-        "Commandé le 30 décembre, livré le 3 janvier : 3 - 364. Il faut un numéro de jour qui ne "
-        "reparte jamais de 1. Une commande qui n'est pas livrée n'a pas de délai."
-    )
+    hint = "Quel est le plus petit délai, ainsi calculé ? Regardez cette commande."
     answers(shops, exercise.days_to_deliver(), truth, hint)
 
 
 def test_stock(exercise, shops):
-    """stock_of_reviewed_products compte chaque produit une fois."""
+    """stock_of_reviewed_products répond à sa question."""
 
     def truth(db):
         reviewed = set(column(db, "avis", "produit_id"))
         products = db.execute("SELECT id, stock FROM produits")
         return sum(stock for product, stock in products if product in reviewed)
 
-    hint = (
-        "Après la jointure, une ligne est un avis, pas un produit. SUM(DISTINCT …) n'y remédie "
-        "pas : deux produits peuvent avoir le même stock."
-    )
+    hint = "Comparez au stock de toute la boutique. Que représente une ligne, avant la somme ?"
     answers(shops, exercise.stock_of_reviewed_products(), truth, hint)

@@ -6,14 +6,16 @@ const remember = (text, value) => localStorage.setItem(storageKey(text), JSON.st
 const all = (selector, parent = document) => [...parent.querySelectorAll(selector)];
 const question = (quiz) => quiz.querySelector("p").textContent;
 
-// L'explication attend la bonne réponse, pour laisser chercher.
+// L'explication attend la bonne réponse, pour laisser chercher. Ensuite, le quiz ne bouge plus.
 function answer(quiz, button) {
+  if (quiz.disabled) return;
   const right = button === all("button", quiz)[quiz.dataset.answer];
   button.className = right ? "right" : "wrong";
   quiz.querySelector(".quiz-verdict").textContent = right
     ? "Bonne réponse."
     : "Ce n'est pas cela\u00a0: essayez encore.";
-  if (right) quiz.querySelector(".quiz-explanation").hidden = false;
+  quiz.querySelector(".quiz-explanation").hidden = !right;
+  quiz.disabled = right;
 }
 
 // Une leçon est finie quand toutes ses cases sont cochées.
