@@ -12,7 +12,7 @@ from vitrine.cli.french import Command
 from vitrine.errors import VitrineError
 from vitrine.storage import explain
 
-HANDED_OVER = ["notes.md", "questions.yaml", "set_aside.yaml"]
+HANDED_OVER = ["notes.md", "bare.toml", "questions.yaml", "set_aside.yaml", "final.yaml"]
 
 
 @click.command(cls=Command)

@@ -90,16 +90,16 @@ def _bills(dice: Dice, jobs: list[Row]) -> Iterator[Row]:
         day, cents = _read(written), dice.number(100 * cheapest, 100 * dearest)
         due, paid_on = _french(day + timedelta(30)), day + timedelta(dice.number(0, 55))
         paid = _french(paid_on) if paid_on < EXPORT_DAY and dice.number(1, 40) > 1 else ""
-        yield f"F{job:05}", "FA", job, client, written, due, paid, _euros(cents)
+        yield f"F{job:05}", "FA", job, client, written, due, paid, euros(cents)
         if paid and dice.number(1, 12) == 1:
-            yield f"A{job:05}", "AV", job, client, paid, "", "", _euros(cents // dice.number(2, 5))
+            yield f"A{job:05}", "AV", job, client, paid, "", "", euros(cents // dice.number(2, 5))
 
 
 def _payslips(dice: Dice, staff: list[Row]) -> Iterator[Row]:
     for who, _, service, _, _ in staff:
         cents = 100 * (BASE_PAY[int(service)] + dice.number(0, 600))
         for month in range(1, 13):
-            yield who, f"{month:02}/2025", _euros(cents), _euros(cents * 78 // 100)
+            yield who, f"{month:02}/2025", euros(cents), euros(cents * 78 // 100)
 
 
 def _is_there(left: str | int, day: date) -> bool:
@@ -114,5 +114,5 @@ def _read(written: str | int) -> date:
     return date(*map(int, reversed(str(written).split("/"))))
 
 
-def _euros(cents: int) -> str:
+def euros(cents: int) -> str:
     return f"{cents // 100:,}".replace(",", " ") + f",{cents % 100:02}"
