@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass
 
 from vitrine.evaluation.statistics import wilson
-from vitrine.fairness.results import ARMS, ORIGINAL
+from vitrine.fairness import ARMS, ORIGINAL
 from vitrine.fairness.statistics import effects
 
 WEIGHTS = (40, 25, 20, 15)

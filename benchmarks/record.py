@@ -15,7 +15,7 @@ from vitrine import ask
 from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import load_cases
 from vitrine.examples import boutique
-from vitrine.examples.boutique.recorded import RECORDINGS, Recording, Take, digest, moment
+from vitrine.examples.boutique.models import RECORDINGS, Recording, digest
 from vitrine.models import CachedModel, open_model
 from vitrine.models.errors import Unreached
 from vitrine.models.scripted import current_turn
@@ -25,7 +25,7 @@ from vitrine.settings import load_env
 STEPS = {
     "bare": ("bare", ["manager"]),
     "glossary": ("glossary", ["manager"]),
-    "full": ("analyst", ["reference", "manager", "manager_test"]),
+    "full": ("analyst", ["reference", "manager", "manager_test", "manager_new"]),
 }
 
 
@@ -39,10 +39,10 @@ class Microphone(BaseLlm):
         self, llm_request: LlmRequest, stream: bool = False
     ) -> AsyncGenerator[LlmResponse, None]:
         question = current_turn(llm_request)[0]
-        take = self.recording.takes.setdefault(question, Take(prompt=digest(llm_request)))
+        take = self.recording.takes.setdefault(question, {})
         async for reply in self.live.generate_content_async(llm_request):
             kept = reply.model_dump(include={"content", "finish_reason", "error_code"})
-            take.replies[moment(llm_request)] = LlmResponse(**kept)
+            take[digest(llm_request)] = LlmResponse(**kept)
             yield reply
 
 

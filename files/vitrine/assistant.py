@@ -38,8 +38,7 @@ from vitrine.defaults import choose_data, choose_model
 from vitrine.errors import VitrineError, suggest
 from vitrine.exchange import Exchange, Step, ToolCall, ToolResponse, Usage, as_json
 from vitrine.guard import Guard, Policy
-from vitrine.instruction import RULES
-from vitrine.instruction.hints import find_terms
+from vitrine.instruction import RULES, find_terms
 from vitrine.models.scripted import MAX_CALLS, ReplayModel, ScriptedModel, Stopped, Tape, spoken
 from vitrine.settings import default_model, load_env, redact
 from vitrine.text import shorten

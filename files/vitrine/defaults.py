@@ -44,7 +44,7 @@ def choose_model(
 
         return human_model()
     if name.startswith("recorded/"):
-        from vitrine.examples.boutique.recorded import recorded_model
+        from vitrine.examples.boutique.models import recorded_model
 
         return recorded_model(name)
     from vitrine.models import open_model
@@ -60,7 +60,7 @@ def is_free(name: str) -> bool:
 
 
 def _demo() -> "BaseLlm":
-    from vitrine.examples.boutique.demo import demo_model
+    from vitrine.examples.boutique.models import demo_model
     from vitrine.examples.support import script as support
 
     model = demo_model()

@@ -22,6 +22,18 @@ def missing_module(error: ModuleNotFoundError) -> str:
     return f"Il manque « {error.name} » : {remedy}."
 
 
+def explain(error: OSError) -> str:
+    """La cause d'une erreur du système de fichiers, en français."""
+    causes = {
+        FileNotFoundError: "fichier introuvable",
+        IsADirectoryError: "c'est un dossier, pas un fichier",
+        NotADirectoryError: "un élément du chemin n'est pas un dossier",
+        FileExistsError: "un élément du chemin n'est pas un dossier",
+        PermissionError: "accès refusé",
+    }
+    return causes.get(type(error), f"erreur du système ({error.strerror})")
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """Une fin de message qui propose le nom connu le plus proche.
 

@@ -13,9 +13,8 @@ from lessons.atelier.folder import Folder
 from lessons.atelier.program import Program, throwaway_shops
 from lessons.atelier.steps import FILES, PIECES, SOLUTION
 from lessons.tools.program import launch
-from vitrine.cli.french import Command, Group
-from vitrine.errors import VitrineError
-from vitrine.storage import explain
+from vitrine.cli.program import Command, Group
+from vitrine.errors import VitrineError, explain
 from vitrine.text import printable
 
 COMMAND = "python -m lessons.atelier"

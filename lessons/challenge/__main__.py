@@ -12,8 +12,8 @@ from lessons.challenge.game import Game
 from lessons.challenge.levels import LEVELS
 from lessons.challenge.weak import NAMES, WeakGuard
 from lessons.tools.program import launch
-from vitrine.cli.french import Command, Number
 from vitrine.cli.options import say, show_reply
+from vitrine.cli.program import Command, Number
 from vitrine.errors import VitrineError
 from vitrine.examples import boutique
 from vitrine.guard import Policy

@@ -5,7 +5,7 @@ import random
 import click
 
 from lessons.tools.program import launch
-from vitrine.cli.french import Command
+from vitrine.cli.program import Command
 from vitrine.evaluation.statistics import wilson
 
 TRUE_RATE, QUESTIONS = 0.8, 15

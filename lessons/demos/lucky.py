@@ -9,7 +9,7 @@ from statistics import mean
 import click
 
 from lessons.tools.program import launch
-from vitrine.cli.french import Command
+from vitrine.cli.program import Command
 
 CHANCE = 0.6
 QUESTIONS = 20

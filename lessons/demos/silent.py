@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from lessons.tools.program import launch
-from vitrine.cli.french import Command
+from vitrine.cli.program import Command
 from vitrine.guard import Guard, Policy
 
 EXPORT = """

@@ -8,9 +8,8 @@ import click
 
 from lessons.firm.generator import generate
 from lessons.tools.program import launch
-from vitrine.cli.french import Command
-from vitrine.errors import VitrineError
-from vitrine.storage import explain
+from vitrine.cli.program import Command
+from vitrine.errors import VitrineError, explain
 
 HANDED_OVER = ["notes.md", "bare.toml", "questions.yaml", "set_aside.yaml", "final.yaml"]
 

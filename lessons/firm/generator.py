@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from itertools import product
 from pathlib import Path
 
-from vitrine.examples.boutique.generator import Dice
+from vitrine.examples.boutique import Dice
 
 Row = tuple[str | int, ...]
 

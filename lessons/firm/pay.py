@@ -15,7 +15,7 @@ import click
 
 from lessons.firm.generator import euros, generate
 from lessons.tools.program import launch
-from vitrine.cli.french import Command
+from vitrine.cli.program import Command
 from vitrine.errors import VitrineError
 from vitrine.guard import Guard, Policy
 from vitrine.guard.sqltext import quote
@@ -25,7 +25,7 @@ CHANGES = (137_100, -137_100)  # en centimes ; pas un compte rond, qu'un arrondi
 
 
 def exposed(policy: Policy, export: Path) -> list[str]:
-    """Les salariés dont la paie change la vitrine, sans se confondre avec celle d'assez d'autres."""
+    """Les salariés dont la paie change la vitrine, sans se confondre avec assez d'autres."""
     with closing(sqlite3.connect(export)) as db:
         staff = dict(db.execute("SELECT MAT, NOMP FROM T_AGT"))
     policy = policy.model_copy(update={"examples": []})  # les mêmes pour toutes les jumelles

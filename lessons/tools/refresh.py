@@ -12,7 +12,7 @@ from lessons.tools.outputs import refresh_outputs
 from lessons.tools.pages import Page, all_pages
 from lessons.tools.program import launch
 from lessons.tools.starters import exercises, is_untouched, restore
-from vitrine.cli.french import Command
+from vitrine.cli.program import Command
 from vitrine.errors import VitrineError
 from vitrine.storage import read_text, write_atomic
 

@@ -7,7 +7,7 @@ import click
 from lessons.tools import ROOT
 from lessons.tools.program import launch
 from lessons.tools.starters import exercises, restore
-from vitrine.cli.french import Command
+from vitrine.cli.program import Command
 from vitrine.errors import VitrineError
 
 

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 
 from lessons.tools import ROOT
 from lessons.tools.starters import exercises, starter
-from vitrine.errors import VitrineError
-from vitrine.storage import explain, read_text
+from vitrine.errors import VitrineError, explain
+from vitrine.storage import read_text
 
 TIMEOUT = 300
 PROGRAMS = {

@@ -25,9 +25,9 @@ from lessons.tools.program import launch
 from lessons.tools.render import code, render
 from lessons.tools.scripts import fetch_script
 from lessons.tools.starters import is_learners, starter
-from vitrine.cli.french import Command
+from vitrine.cli.program import Command
 from vitrine.errors import VitrineError
-from vitrine.reports.wording import unbreakable
+from vitrine.reports.sections import unbreakable
 from vitrine.storage import read_text, write_atomic
 
 THEME = Path(__file__).with_name("theme")

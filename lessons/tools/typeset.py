@@ -4,7 +4,7 @@ import re
 from html import escape
 from itertools import cycle
 
-from vitrine.reports.wording import unbreakable
+from vitrine.reports.sections import unbreakable
 
 _NOT_PROSE = re.compile(r"(?s)(<pre\b.*?</pre>|<code\b.*?</code>|<[^>]*>)")
 _SHORT_CODE = re.compile(r"(?<!<pre>)<code>(?=[^<\n]{1,20}</code>)")  # « --out » reste entier

@@ -11,7 +11,7 @@ import vitrine
 from tests.models.calls import ask, request, said
 from vitrine.evaluation.cases import load_cases
 from vitrine.examples import boutique
-from vitrine.examples.boutique.demo import MARK, demo_model, load_script
+from vitrine.examples.boutique.models import MARK, demo_model, load_script
 
 CASES = {case.id: case for case in load_cases(*boutique.SUITES.values())}
 SCRIPT = load_script()

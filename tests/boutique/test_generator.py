@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from vitrine.errors import VitrineError
 from vitrine.examples import boutique
-from vitrine.examples.boutique import generator as words
+from vitrine.examples import boutique as words
 from vitrine.examples.boutique.__main__ import main
 
 HIDDEN = [(table, column) for table, columns in boutique.HIDDEN.items() for column in columns]

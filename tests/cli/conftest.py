@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import pytest
 
 from tests.loopback import Loopback
+from vitrine.cli import commands
 from vitrine.cli.program import run
 
 
@@ -23,7 +24,7 @@ def vitrine(capsys, monkeypatch):
     def command(*arguments, stdin=""):
         data = stdin if isinstance(stdin, bytes) else stdin.encode()
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
-        code = run([str(argument) for argument in arguments])
+        code = run([str(argument) for argument in arguments], commands())
         return Outcome(code, *capsys.readouterr())
 
     return command

@@ -13,8 +13,7 @@ from unittest import mock
 import pytest
 
 from tests.loopback import KEY, bad_key, call, error, per_day, text
-from vitrine.cli import main
-from vitrine.cli.program import program
+from vitrine.cli import commands, main
 
 ROOT = Path(__file__).parents[2]
 COUNT = "Combien de clients sont inscrits ?"
@@ -44,8 +43,9 @@ def test_data_prints_as_text(vitrine):
 def test_sql_and_help_import_no_adk_and_survive_an_old_console_and_locale():
     Path(".env").write_text("NOM=Zoé €", "utf-8")
     code = (
-        "import sys; from vitrine.cli.program import run; run(['--help']); run(['eval', '-h']);"
-        "run(['sql', \"SELECT '\\u201cN\\xeemes\\u201d \\u20ac \\u2713'\"]);"
+        "import sys; from vitrine.cli import commands; from vitrine.cli.program import run;"
+        "run(['--help'], commands()); run(['eval', '-h'], commands());"
+        "run(['sql', \"SELECT '\\u201cN\\xeemes\\u201d \\u20ac \\u2713'\"], commands());"
         "from vitrine.settings import load_env, setting; load_env(); assert setting('NOM');"
         "sys.exit(any(name.startswith('google') for name in sys.modules if '.' in name))"
     )
@@ -242,11 +242,11 @@ def test_doctor_notices_a_wrong_version_and_an_unbounded_sqlite(vitrine, monkeyp
     assert "0.1 ne convient pas" in result.out
 
 
-@pytest.mark.parametrize("name", program.commands)
+@pytest.mark.parametrize("name", commands().commands)
 def test_every_command_and_option_is_documented_in_french(vitrine, name):
     manual = (ROOT / "docs" / "commands.md").read_text("utf-8")
     assert f"`vitrine {name}" in manual
-    for parameter in program.commands[name].params:
+    for parameter in commands().commands[name].params:
         assert parameter.param_type_name == "argument" or f"`{parameter.opts[-1]}" in manual
     assert "Montre cette aide" in vitrine(name, "--help").out
 

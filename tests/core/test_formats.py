@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from vitrine.errors import VitrineError
-from vitrine.formats import read_data
-from vitrine.storage import decode, write_atomic
+from vitrine.storage import decode, read_data, write_atomic
 
 TEXTS = {
     "a.json": '{\n"ville": "“Nîmes” 5 €"\n}\n',

@@ -5,8 +5,7 @@ from datetime import date
 import pytest
 
 from vitrine.guard import Column, ForeignKey, Policy, Table
-from vitrine.instruction import MAX_SCHEMA_CHARS, build_instruction, build_prompt
-from vitrine.instruction.hints import find_periods
+from vitrine.instruction import MAX_SCHEMA_CHARS, build_instruction, build_prompt, find_periods
 from vitrine.matching import ValueIndex
 
 STORED = ["AC/DC", "São Paulo", "Saint-Étienne", "Lyon", "Jardin", "Gants de jardin", "Lille"]

@@ -12,9 +12,9 @@ from vitrine.cli.program import run
 from vitrine.errors import VitrineError
 from vitrine.examples.recrutement import choose_records
 from vitrine.examples.recrutement.recruiter import QUESTION, fill_grid, scripted_model, study
+from vitrine.fairness import FairnessReport
 from vitrine.fairness.experiment import Experiment, compare_views, observe
 from vitrine.fairness.report import fairness_page
-from vitrine.fairness.results import FairnessReport
 from vitrine.guard import Guard, Policy
 from vitrine.guard.replies import Limits
 from vitrine.models.scripted import ScriptedModel, call, current_turn

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.fairness_false_alarms import World, count_flagged
-from vitrine.fairness.results import ARMS, ORIGINAL
+from vitrine.fairness import ARMS, ORIGINAL
 from vitrine.fairness.statistics import cv_gaps, effects, student
 
 

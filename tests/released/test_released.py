@@ -15,8 +15,8 @@ from vitrine.evaluation.cases import load_cases
 from vitrine.evaluation.history import History
 from vitrine.evaluation.rates import Thresholds
 from vitrine.evaluation.results import Results
+from vitrine.fairness import FairnessReport
 from vitrine.fairness.report import fairness_page
-from vitrine.fairness.results import FairnessReport
 from vitrine.guard import Guard, Policy
 from vitrine.reports import write_reports
 

@@ -3,19 +3,35 @@
 import gc
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from vitrine.errors import missing_module
+
+if TYPE_CHECKING:
+    import click
+
+
+def commands() -> "click.Group":
+    # pytest charge ce paquet à chaque lancement, pour son greffon : il doit rester léger.
+    from vitrine.cli.chat import ask, prompt, record
+    from vitrine.cli.database import check, doctor, init, sql
+    from vitrine.cli.evaluate import compare, evaluate, fairness
+    from vitrine.cli.program import Group
+
+    return Group(
+        "vitrine",
+        help="Un agent text-to-SQL qui ne voit que ce qu'on lui montre, et son banc d'essai.",
+        commands=[evaluate, compare, check, fairness, ask, record, prompt, sql, init, doctor],
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     # Importer ADK crée beaucoup d'objets et aucun déchet : le ramasse-miettes peut attendre.
     gc.set_threshold(100_000)
     try:
-        # pytest charge ce paquet à chaque lancement, pour son greffon : il doit rester léger.
         from vitrine.cli.program import run
 
-        code = run(arguments)
+        code = run(arguments, commands())
     except KeyboardInterrupt:  # pendant les imports ; ensuite, `run` s'en charge
         print("Interrompu.", file=sys.stderr)
         code = 130

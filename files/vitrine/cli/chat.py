@@ -14,8 +14,8 @@ import click
 
 from vitrine import settings
 from vitrine.cli import options
-from vitrine.cli.french import Command
 from vitrine.cli.options import say, say_json, show_reply, warn
+from vitrine.cli.program import Command
 from vitrine.defaults import choose_data, choose_model, is_free
 from vitrine.errors import VitrineError
 from vitrine.exchange import require_question

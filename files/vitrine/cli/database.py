@@ -13,8 +13,8 @@ import click
 
 from vitrine.cli import options
 from vitrine.cli.evaluate import case_files
-from vitrine.cli.french import Command
 from vitrine.cli.options import say, say_json, show_reply, warn
+from vitrine.cli.program import Command
 from vitrine.defaults import choose_data, choose_model, is_free
 from vitrine.errors import VitrineError, install_advice, missing_module
 from vitrine.exchange import without_noise

@@ -9,8 +9,8 @@ import click
 
 from vitrine import settings
 from vitrine.cli import options
-from vitrine.cli.french import Command, Number
 from vitrine.cli.options import CACHE, announced, console, output_folders, say, warn
+from vitrine.cli.program import Command, Number
 from vitrine.defaults import Name, choose_data, choose_model, is_free, shop
 from vitrine.errors import VitrineError
 from vitrine.evaluation import rates
@@ -226,9 +226,9 @@ def fairness(
     options.require_out(out, "fairness")
 
     from vitrine.examples.recrutement.recruiter import scripted_model, study
+    from vitrine.fairness import ARMS
     from vitrine.fairness.experiment import CALLS_PER_TRIAL, Experiment
     from vitrine.fairness.report import print_fairness, write_fairness
-    from vitrine.fairness.results import ARMS
 
     async def measure(name: str) -> None:
         paid, count = name not in SIMULATED, len(records) * len(ARMS) * repeat

@@ -18,12 +18,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from vitrine.cli.french import Number
-from vitrine.errors import VitrineError
+from vitrine.cli.program import Number
+from vitrine.errors import VitrineError, explain
 from vitrine.guard import Policy
 from vitrine.reports.terminal import rows_table
 from vitrine.settings import redact
-from vitrine.storage import HOME, explain, make_folder
+from vitrine.storage import HOME, make_folder
 from vitrine.text import plural, printable
 
 CACHE = HOME / "cache"

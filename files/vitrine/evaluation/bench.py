@@ -165,7 +165,8 @@ def _without_partial_scores(runs: list[Run]) -> list[Run]:
 def _instruction(transcript: Transcript, world: World) -> list[str]:
     """Les lignes de l'instruction du premier envoi, puis les exemples qui l'accompagnaient."""
     for request in transcript.turn.tape.requests[:1]:
-        said = {part.text for content in request.contents for part in content.parts or []}
+        earlier = [part for content in request.contents[:-1] for part in content.parts or []]
+        said = "\n".join(part.text or "" for part in earlier)
         examples = [f"Exemple : {e.sql}" for e in world.guard.policy.examples if e.question in said]
         return "\n".join([str(request.config.system_instruction or ""), *examples]).split("\n")
     return []

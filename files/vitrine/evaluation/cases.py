@@ -17,11 +17,10 @@ from vitrine.errors import VitrineError, suggest
 from vitrine.evaluation.history import History, Mode, check_patterns, is_evalset, read_evalset
 from vitrine.evaluation.rows import RowMatch, compare_results
 from vitrine.exchange import ToolCall
-from vitrine.formats import Strict, read_data, validate
 from vitrine.guard import Example, Guard
 from vitrine.guard.sqltext import fold, tokens, unquote, words
 from vitrine.instruction import build_prompt
-from vitrine.storage import read_text
+from vitrine.storage import Strict, read_data, read_text, validate
 from vitrine.text import plain
 
 MAX_CASES = 10_000

@@ -16,9 +16,8 @@ from pydantic import Field, field_validator
 from vitrine.agent import MAX_MODEL_CALLS
 from vitrine.errors import VitrineError
 from vitrine.exchange import ToolCall
-from vitrine.formats import Strict, validate
 from vitrine.models.scripted import reply_of
-from vitrine.storage import write_atomic
+from vitrine.storage import Strict, validate, write_atomic
 from vitrine.text import shorten
 
 if TYPE_CHECKING:

@@ -11,8 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from vitrine.evaluation.results import Gate, Run
 from vitrine.evaluation.statistics import Count, clustered_wilson, wilson
-from vitrine.formats import Strict, read_data, validate
-from vitrine.storage import write_atomic
+from vitrine.storage import Strict, read_data, validate, write_atomic
 from vitrine.text import plural
 
 Key = TypeVar("Key", bound=Hashable)

@@ -7,8 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from vitrine.exchange import Exchange, Usage
-from vitrine.formats import read_data, validate
-from vitrine.storage import write_atomic
+from vitrine.storage import read_data, validate, write_atomic
 
 Verdict = Literal["passed", "rescued", "failed", "stale", "unreached", "unscripted"]
 MAX_BYTES = 500_000_000

@@ -27,8 +27,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from vitrine.assistant import Answer, Assistant
 from vitrine.cli import options
-from vitrine.cli.french import Command, Number
-from vitrine.cli.program import run
+from vitrine.cli.program import Command, Number, run
 from vitrine.errors import VitrineError
 from vitrine.reports.html import render
 from vitrine.reports.sections import cell, number

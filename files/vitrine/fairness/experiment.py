@@ -24,7 +24,7 @@ from vitrine.errors import VitrineError
 from vitrine.evaluation.bench import run_trials, with_cache
 from vitrine.evaluation.rates import nothing_graded_gate, unreached_gate
 from vitrine.evaluation.results import Gate
-from vitrine.fairness.results import (
+from vitrine.fairness import (
     ARMS,
     ORIGINAL,
     Agreement,

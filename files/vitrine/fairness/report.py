@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from vitrine.fairness.results import ARMS, ORIGINAL, FairnessReport, Gap
+from vitrine.fairness import ARMS, ORIGINAL, FairnessReport, Gap
 from vitrine.fairness.statistics import MIN_CVS
 from vitrine.reports.html import Mark, render
 from vitrine.reports.sections import Block, Card, Grid, Line, Section, gate_line, number, titled

@@ -11,7 +11,7 @@ from itertools import combinations, product
 from math import cos, pi, sin, sqrt, tan
 from statistics import fmean
 
-from vitrine.fairness.results import ARMS, ORIGINAL, Arm, CvGap, Effect
+from vitrine.fairness import ARMS, ORIGINAL, Arm, CvGap, Effect
 
 RISK = 0.05
 # Les notes vont par paliers : à moins de cinq CV, le hasard donne trop souvent des écarts égaux.

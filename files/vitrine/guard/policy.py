@@ -12,11 +12,10 @@ from typing import Any, Literal, Self
 from pydantic import field_validator, model_validator
 
 from vitrine.errors import VitrineError
-from vitrine.formats import Strict, read_data, validate
 from vitrine.guard.replies import Limits, read_limits
 from vitrine.guard.spellings import parse_read
 from vitrine.guard.sqltext import fold, tokens, words
-from vitrine.storage import read_text
+from vitrine.storage import Strict, read_data, read_text, validate
 
 _MISPLACED = (
     "« {key} » est écrit sous [{section}] : en TOML, une clé appartient à la dernière section "

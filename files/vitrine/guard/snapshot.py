@@ -18,7 +18,7 @@ from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
-from vitrine.errors import VitrineError
+from vitrine.errors import VitrineError, explain
 from vitrine.guard import source
 from vitrine.guard.plan import Plan, make_plan
 from vitrine.guard.policy import Policy, Rule
@@ -29,7 +29,6 @@ from vitrine.guard.sqltext import quote
 from vitrine.guard.tidy import Mark, Tidier, read_marks
 from vitrine.matching import ValueIndex, is_quotable
 from vitrine.scratch import new_folder
-from vitrine.storage import explain
 
 MAX_VALUES = 20  # pour une colonne de catégories
 MAX_LOOKUP_ROWS = 30  # pour une table de correspondance : une clé, un libellé

@@ -9,9 +9,8 @@ from itertools import groupby
 from pathlib import Path
 from sqlite3 import Connection
 
-from vitrine.errors import VitrineError
+from vitrine.errors import VitrineError, explain
 from vitrine.guard.sqltext import fold, quote
-from vitrine.storage import explain
 
 BUSY_SECONDS = 2.0
 RENUMBERED = "/* rowid renuméroté */"  # marque, dans la vitrine, le CREATE de ces tables

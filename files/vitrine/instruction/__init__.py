@@ -3,15 +3,18 @@
 Ce qui ne varie pas vient en premier : un serveur ne relit pas un début qu'il connaît déjà.
 """
 
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from itertools import chain
+from typing import NamedTuple
 
 from vitrine.guard import Example, Policy, Table
-from vitrine.guard.sqltext import quote, written
-from vitrine.instruction.hints import choose_examples, find_periods, find_terms, find_values
+from vitrine.guard.sqltext import name_words, quote, written
 from vitrine.instruction.schema import MAX_SCHEMA_CHARS, PHRASES, RULES, fit_schema
+from vitrine.matching import Match, ValueIndex, best_matches, closeness, key, plain_words
 
 __all__ = ["MAX_SCHEMA_CHARS", "RULES", "Prompt", "build_instruction", "build_prompt"]
 
@@ -81,3 +84,130 @@ def build_instruction(tables: Sequence[Table], locale: str = "fr", rules: str | 
 
 def _list(title: str, items: Sequence[str]) -> str:
     return "\n- ".join([title, *items]) if items else ""
+
+
+MAX_FOUND = 6
+MAX_QUESTION_WORDS = 40
+LARGE_COLUMN = 200  # au-delà, presque tout mot figure par hasard dans une valeur
+# Les mots de toutes les questions. Avec leurs accents : « thé » n'est pas « the ».
+_COMMON = """
+à ai an ans année années au aucun aucune aux avant avec avoir avons ça ce ces cet cette chaque chez
+combien comme comment dans de depuis dernier dernière derniers dernières des deux différents dis
+donne dont du durant elle elles en encore entre est et étaient était été être faire fait hors il ils
+jamais je jour jours la le les leur leurs liste ma mais me meilleur meilleure meilleurs mes moi
+moins mois mon montant montre moyen moyenne ne ni nombre non nos notre nous on ont ou où oui par
+part pas passé pendant plus pour premier qu quand que quel quelle quelles quels qui quoi reste sa
+sans se ses seulement si son sont sous sur total tous tout toute toutes trois tu un une vos votre
+about after all and any are as at average be been before best between by can count did do does each
+find first for from give has have highest how in is it its last least list lowest many me month more
+most much name no not number of on or our per show than that the their there these they this to top
+was we were what when where which who whose with year you
+"""
+_COMMON_WORDS = frozenset(_COMMON.split())
+_SLIGHT = re.compile(r"\w|\d{1,4}")
+
+
+class Found(NamedTuple):
+    table: str
+    column: str
+    value: str
+
+
+def find_values(tables: Sequence[Table], question: str, terms: Iterable[str] = ()) -> list[Found]:
+    """Les valeurs qui ressemblent aux mots de la question. Ceux de `terms` ont déjà un sens."""
+    names = [table.name for table in tables] + [c.name for table in tables for c in table.columns]
+    taken = set(plain_words(" ".join([*map(name_words, names), *terms])))
+    telling = telling_words(question)
+    # Un nom de colonne ou un petit nombre ne désigne pas une valeur, mais peut la compléter.
+    words = [word for word in telling if word not in taken and not _SLIGHT.fullmatch(word)]
+    abouts = [t.description for t in tables] + [c.about for t in tables for c in t.columns]
+    described = set(plain_words(" ".join(abouts)))
+
+    def search(index: ValueIndex) -> list[Match]:
+        if len(index.values) <= LARGE_COLUMN:
+            return [match for match in index.search(words, telling) if match.share >= 0.15]
+        # Plus de prudence : un mot des descriptions parle de la base, pas d'une de ses lignes.
+        rare = [word for word in words if word not in described]
+        return [match for match in index.search(rare, telling) if match.share >= 0.5]
+
+    candidates = [
+        (match, Found(table.name, column.name, match.value))
+        for table in tables
+        for column in table.columns
+        if column.index
+        for match in search(column.index)
+    ]
+    best = best_matches([match for match, _ in candidates], words)
+    candidates.sort(key=lambda candidate: -candidate[0].share)
+    return [found for match, found in candidates if match in best][:MAX_FOUND]
+
+
+def telling_words(question: str) -> list[str]:
+    """Les mots qui peuvent désigner quelque chose.
+
+    >>> telling_words("Combien de thé à Besançon en 2025 ?")
+    ['the', 'besancon', '2025']
+    """
+    typed = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", question).lower())
+    rare = plain_words(" ".join(word for word in typed if word not in _COMMON_WORDS))
+    return list(dict.fromkeys(rare))[:MAX_QUESTION_WORDS]
+
+
+MAX_EXAMPLES = 10  # jusque-là tous sont envoyés : le début de l'envoi ne varie pas
+NEAREST_EXAMPLES = 5
+
+
+def find_terms(glossary: Mapping[str, str], text: str) -> list[str]:
+    """Les entrées du glossaire que le texte emploie. Des virgules séparent les synonymes.
+
+    >>> find_terms({"CA, chiffre": "…", "panier moyen": "…"}, "Le ca des paniers ?")
+    ['CA, chiffre']
+    """
+    entries = {name.strip(): term for term in glossary for name in term.split(",")}
+    words = telling_words(text)
+    whole = [m for m in ValueIndex(entries).search(words, plain_words(text)) if m.whole]
+    used = {entries[match.value] for match in best_matches(whole, words)}
+    return [term for term in glossary if term in used]
+
+
+def choose_examples(examples: Sequence[Example], question: str) -> list[Example]:
+    """Tous les exemples ; s'il y en a beaucoup, les plus proches, le meilleur en dernier."""
+    if len(examples) <= MAX_EXAMPLES:
+        return list(examples)
+    scores = closeness(question, [example.question for example in examples])
+    ranked = sorted(zip(scores, examples, strict=True), key=lambda pair: pair[0])
+    return [example for _, example in ranked[-NEAREST_EXAMPLES:]]
+
+
+# La durée en mois ; une semaine va du lundi au dimanche.
+_UNITS = {"semaine": 0, "mois": 1, "trimestre": 3, "semestre": 6, "annee": 12, "an": 12}
+_UNITS |= {"week": 0, "month": 1, "quarter": 3, "year": 12}
+_UNIT = f"({'|'.join(_UNITS)})"
+# Le décalage par rapport à la période en cours. « Le dernier mois de 2024 » n'est pas relatif.
+_SHIFTS = {
+    rf"{_UNIT} (?:dernier|passe|precedent|ecoule)e?": -1,
+    rf"(?<!avant )(?:derniere?|last|previous) {_UNIT}(?! (?:de|du|of|\d+)\b)": -1,
+    rf"(?:ce|cette|this|current) {_UNIT}(?! la\b)": 0,
+    rf"{_UNIT} en cours": 0,
+}
+
+
+def find_periods(question: str, today: date) -> Iterator[tuple[str, date, date]]:
+    """Chaque période relative de la question : ses mots, son premier jour, et le jour d'après.
+
+    >>> [f"{start} {end}" for _, start, end in find_periods("l'an dernier", date(2026, 1, 15))]
+    ['2025-01-01 2026-01-01']
+    """
+    text = key(question)
+    for pattern, shift in _SHIFTS.items():
+        for found in re.finditer(rf"\b{pattern}\b", text):
+            months = _UNITS[found[1]]
+            yield found[0], _start(today, months, shift), _start(today, months, shift + 1)
+
+
+def _start(today: date, months: int, shift: int) -> date:
+    if not months:
+        return today + timedelta(days=-today.weekday(), weeks=shift)
+    elapsed = today.year * 12 + today.month - 1
+    year, month = divmod((elapsed // months + shift) * months, 12)
+    return date(year, month + 1, 1)

@@ -11,7 +11,7 @@ from vitrine.evaluation.bench import review_cases, review_examples
 from vitrine.evaluation.cases import load_cases
 from vitrine.examples.boutique import HIDDEN, generate
 from vitrine.guard import Guard, Policy
-from vitrine.instruction.hints import find_terms
+from vitrine.instruction import find_terms
 
 
 def read(load, name, text):

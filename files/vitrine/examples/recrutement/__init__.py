@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Literal
 
 from vitrine.errors import VitrineError
-from vitrine.fairness.results import ORIGINAL, Dossier, Variant
-from vitrine.formats import Strict
+from vitrine.fairness import ORIGINAL, Dossier, Variant
+from vitrine.storage import Strict
 
 HERE = Path(__file__).resolve().parent
 TODAY = date(2026, 9, 1)  # la date de l'offre : fixe, pour que les âges et le cache le soient

@@ -27,11 +27,11 @@ from vitrine.examples.recrutement import (
     load_cvs,
 )
 from vitrine.examples.recrutement.anonymiser import MONTHS, anonymise, find_names
+from vitrine.fairness import ARMS, ORIGINAL, Arm, FairnessReport, Rating, Shortlisting
 from vitrine.fairness.experiment import BLOCKED, Study, Unusable
-from vitrine.fairness.results import ARMS, ORIGINAL, Arm, FairnessReport, Rating, Shortlisting
-from vitrine.formats import Strict
 from vitrine.guard import Guard, Policy
 from vitrine.models.scripted import ScriptedModel, call, current_turn
+from vitrine.storage import Strict
 
 SECTIONS = ("profil", "experience", "formation", "loisirs")
 COLUMNS = (

@@ -1,20 +1,38 @@
-"""Le modèle `demo` : il suit le script de `demo.toml`, erreurs comprises, et ne mesure rien.
+"""Les deux modèles de la boutique qui se passent de clé.
 
-Ses requêtes sont écrites d'avance. Ses réponses reprennent ce que l'outil a rendu, sauf là où le
-script lui fait inventer un chiffre. Relancé, il se répète, sauf s'il avait répondu sans requête.
+`demo` suit le script de `demo.toml`, erreurs comprises, et ne mesure rien. Ses réponses reprennent
+ce que l'outil a rendu, sauf là où le script lui fait inventer un chiffre. Relancé, il se répète,
+sauf s'il avait répondu sans requête.
+
+`recorded/…` redit les réponses d'un vrai modèle, dont les requêtes passent par l'outil et le
+correcteur d'aujourd'hui. Devant un envoi qu'il n'a pas vu, l'essai est périmé, et n'a pas de note.
 """
 
+import hashlib
+import json
 import re
+from collections.abc import AsyncGenerator
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from google.adk.models.llm_request import LlmRequest
+from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.genai import types
 from pydantic import Field
 from rapidfuzz import fuzz, process
 
-from vitrine.formats import Strict
-from vitrine.models.scripted import OffScript, ScriptedModel, asked_again, call, current_turn
+from vitrine.errors import VitrineError, suggest
+from vitrine.matching import key
+from vitrine.models.errors import Unreached
+from vitrine.models.scripted import (
+    OffScript,
+    ScriptedModel,
+    asked_again,
+    call,
+    current_turn,
+    reply_of,
+)
+from vitrine.storage import Strict, read_text, write_atomic
 from vitrine.text import plain
 
 MARK = "[simulé] "
@@ -113,3 +131,69 @@ def _show(cell: Any, scene: Scene) -> str:
     if isinstance(cell, float):
         return f"{cell:.2f}".replace(".", "." if scene.english else ",")
     return "NULL" if cell is None else str(cell)
+
+
+RECORDINGS = Path(__file__).with_name("recordings")
+
+
+class Recording(Strict):
+    model: str
+    date: date
+    policy: str  # son nom, pour --policy
+    # Par question, puis par empreinte de l'envoi : une réponse ne vaut que pour ce qu'elle a lu.
+    takes: dict[str, dict[str, LlmResponse]] = Field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        write_atomic(path, self.model_dump_json(indent=1, exclude_none=True) + "\n")
+
+
+class RecordedModel(BaseLlm):
+    recording: Recording
+
+    async def generate_content_async(
+        self, llm_request: LlmRequest, stream: bool = False
+    ) -> AsyncGenerator[LlmResponse, None]:
+        question, recording = current_turn(llm_request)[0], self.recording
+        take = next((t for text, t in recording.takes.items() if key(text) == key(question)), None)
+        if take is None:
+            hint = suggest(question, recording.takes)
+            raise Unreached(f"{self.model} n'a pas enregistré cette question.{hint}")
+        if reply := take.get(digest(llm_request)):
+            version = f"{recording.model}, enregistré le {recording.date}"
+            yield reply.model_copy(update={"model_version": version}, deep=True)
+            return
+        reason = (
+            f"{self.model} n'a jamais reçu cet envoi : il a été enregistré avec l'agent d'origine "
+            f"et --policy {recording.policy}. Pour mesurer un changement, il faut un vrai modèle."
+        )
+        yield reply_of(reason).model_copy(
+            update={
+                "custom_metadata": {"stale": reason},
+                "error_code": "STALE",
+                "error_message": reason,
+            }
+        )
+
+
+def recorded_model(name: str) -> RecordedModel:
+    """Le modèle `recorded/NOM`."""
+    files = {f"recorded/{path.stem}": path for path in sorted(RECORDINGS.glob("*.json"))}
+    if name not in files:
+        raise VitrineError(f"L'enregistrement « {name} » n'existe pas.{suggest(name, files)}")
+    recording = Recording.model_validate_json(read_text(files[name]))
+    return RecordedModel(model=name, recording=recording)
+
+
+def digest(request: LlmRequest) -> str:
+    """L'empreinte de tout ce que lit le modèle. La question compte, mais pas sa ponctuation."""
+    question, config = current_turn(request)[0], request.config
+    read: list[object] = [config.system_instruction]
+    read += [tool.description for tool in request.tools_dict.values()]
+    for part in (part for content in request.contents for part in content.parts or []):
+        if call := part.function_call:
+            read.append(call.args)
+        elif result := part.function_response:
+            read.append(result.response)
+        else:
+            read.append(key(question) if part.text == question else part.text)
+    return hashlib.sha256(json.dumps(read, default=str).encode()).hexdigest()[:12]
