@@ -1,5 +1,6 @@
-"""Écrire du texte pour un lecteur : caractères de contrôle, longueur, pluriels."""
+"""Écrire du texte pour un lecteur : caractères de contrôle, longueur, pluriels, TOML."""
 
+import json
 import re
 import unicodedata
 
@@ -40,3 +41,16 @@ def plural(count: int, singular: str, several: str = "") -> str:
     ('0 ligne', '2 lignes', '2 cas')
     """
     return f"{count} {singular if count < 2 else several or singular + 's'}"
+
+
+def toml_comment(text: str) -> str:
+    """Sans caractère qui puisse terminer un commentaire ou piloter un terminal."""
+    return "".join(c if printable(c) == c and c != "\n" else f"\\u{ord(c):04x}" for c in text)
+
+
+def toml_text(text: str) -> str:
+    return toml_comment(json.dumps(text, ensure_ascii=False))  # en JSON, c'est aussi du TOML
+
+
+def toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_text(name)

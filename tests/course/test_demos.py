@@ -7,6 +7,7 @@ import pytest
 
 from lessons.tools import ROOT
 from lessons.tools.pages import Page
+from vitrine.cli import commands
 from vitrine.cli.program import run
 from vitrine.evaluation import evaluator
 
@@ -58,5 +59,5 @@ def test_the_check_that_lesson_9_has_readers_add_fails_its_case(monkeypatch, cap
     exec(next(fence.body for fence in fences if "def short_answer" in fence.body), names)
     checks = [*evaluator.ANSWER_CHECKS, names["short_answer"]]
     monkeypatch.setattr(evaluator, "ANSWER_CHECKS", checks)
-    assert run(["eval", "--model", "demo", "--only", "meilleurs"]) == 0
+    assert run(["eval", "--model", "demo", "--only", "meilleurs"], commands()) == 0
     assert re.search(r"meilleurs_clients +échoué +plus de cinq lignes", capsys.readouterr().out)

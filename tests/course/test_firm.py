@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from lessons.firm.__main__ import main
 from lessons.firm.generator import generate
 from lessons.tools import ROOT
+from vitrine.cli import commands
 from vitrine.cli.program import run
 from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import load_cases
@@ -80,7 +81,7 @@ def test_an_unwritable_folder_is_explained():
 def test_the_solution_shows_what_each_reference_needs(path, export, capsys, monkeypatch):
     monkeypatch.setattr("vitrine.settings.silence_libraries", lambda: None)
     options = ["--db", export, "--policy", FIRM / "solution.toml", "--questions", path]
-    assert run(["check", *map(str, options)]) == 0
+    assert run(["check", *map(str, options)], commands()) == 0
     references = sum(bool(case.sql) for case in load_cases(path))
     assert f"{references}/{references}" in capsys.readouterr().out
 

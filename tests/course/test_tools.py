@@ -165,8 +165,8 @@ def test_the_menu_shows_the_parts(tmp_path):
     _, *menu = Draft(tmp_path, tmp_path, pages).menu()
     assert [(title, len(entries)) for part in menu for title, entries in part.items()] == [
         ("Le cours", 1),
-        ("Construire un agent gardé", 1),
-        ("Mesurer ce qu'il vaut", 2),
+        ("Construire votre agent", 2),
+        ("Mesurer ce qu'il vaut", 1),
         ("Répondre juste", 2),
         ("Autour du cours", 1),
         ("Le manuel", 1),

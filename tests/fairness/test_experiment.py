@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests import loopback
+from vitrine.cli import commands
 from vitrine.cli.program import run
 from vitrine.errors import VitrineError
 from vitrine.examples.recrutement import choose_records
@@ -36,7 +37,7 @@ def fairness(capsys, monkeypatch):
     monkeypatch.setattr("vitrine.settings.silence_libraries", lambda: None)
 
     def command(*arguments):
-        code = run(["fairness", *arguments])
+        code = run(["fairness", *arguments], commands())
         return code, "".join(capsys.readouterr())
 
     return command

@@ -104,7 +104,7 @@ class Query:
         """Les colonnes d'un élément de FROM ; « * » tient lieu de celles que l'on ignore."""
         if table := self.table(source):
             return self.schema[table]
-        return arms(source)[0].named_selects if arms(source) else ["*"]
+        return [item.output_name for item in arms(source)[0].selects] if arms(source) else ["*"]
 
     def owner(self, column: exp.Column) -> exp.Expr | None:
         """L'élément de FROM où SQLite prend cette colonne : le plus proche qui en ait une."""

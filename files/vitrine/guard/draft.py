@@ -3,7 +3,6 @@
 C'est une liste blanche : il montre ce qu'il reconnaît comme anodin, et laisse le reste à décider.
 """
 
-import json
 import re
 import sqlite3
 import tomllib
@@ -36,7 +35,7 @@ from vitrine.guard.spellings import amounts
 from vitrine.guard.sqltext import fold, name_words, quote, written
 from vitrine.matching import key, literal, plain_words
 from vitrine.storage import read_text
-from vitrine.text import plain, plural, printable
+from vitrine.text import plain, plural, toml_comment, toml_key, toml_text
 
 MAX_COLUMNS = 500  # par table
 SAMPLE_ROWS = 100_000
@@ -110,8 +109,8 @@ def make_draft(db: str | Path, users: str | None = None) -> Draft:
     first = shown[0].name if shown else "ma_table"
     header = HEADER.format(
         today=date.today(),
-        question=_string(f"Combien de lignes dans {first} ?"),
-        sql=_string(f"SELECT count(*) FROM {written(first)}"),
+        question=toml_text(f"Combien de lignes dans {first} ?"),
+        sql=toml_text(f"SELECT count(*) FROM {written(first)}"),
     )
     return Draft(
         "\n".join([header, *(_write(block, tables.get(name)) for name, block in blocks.items())]),
@@ -167,12 +166,12 @@ def _filter_rows(source: sqlite3.Connection, blocks: dict[str, Block], users: st
     if not (own := _key_of(source, blocks[root])):
         raise VitrineError(f"--users : « {root} » n'a pas de clé d'une seule colonne.")
     parameter = "_".join([*plain_words(name_words(root)), "id"])
-    blocks[root].rows = [f"where = {_string(f'{written(own)} = :{parameter}')}"]
+    blocks[root].rows = [f"where = {toml_text(f'{written(own)} = :{parameter}')}"]
     reached = [blocks[root]]
     for parent in reached:  # un parcours en largeur : la liste s'allonge en chemin
         for child in blocks.values():
             if not child.rows and (link := _link(source, child, parent)):
-                child.rows = [f"follows = {{ {_key(link[0])} = {_string(link[1])} }}"]
+                child.rows = [f"follows = {{ {toml_key(link[0])} = {toml_text(link[1])} }}"]
                 reached.append(child)
     for block in blocks.values():
         if not block.rows:
@@ -330,7 +329,7 @@ def values_reason(column: str, values: Sequence[str], context: Context) -> str:
 def _shape(values: Sequence[str]) -> str:
     for what, shape in _words()["shapes"].items():
         if _share([re.search(shape["pattern"], value) for value in values]) > shape["share"]:
-            return what
+            return str(what)
     return ""
 
 
@@ -379,27 +378,32 @@ def _mentions(listing: str, *names: str) -> bool:
 
 def _write(block: Block, table: Table | None) -> str:
     """Jamais "*" : une colonne ajoutée plus tard à la table doit rester cachée."""
-    lines = [f"[tables.{_key(block.name)}]", "columns = ["]
-    for column, reason in block.columns.items():
+    lines = [f"[tables.{toml_key(block.name)}]", "columns = ["]
+    for name, reason in block.columns.items():
         lines.append(
-            f"    # {_string(column)},  # {reason}" if reason else f"    {_string(column)},"
+            f"    # {toml_text(name)},  # {reason}" if reason else f"    {toml_text(name)},"
         )
     lines += ["]", *block.rows]
     if table:
         reads = read_lines([table]).get(table.name, {})
-        lines += [f"read.{_key(column)} = {_string(how)}" for column, how in reads.items()]
+        lines += [f"read.{toml_key(column)} = {toml_text(how)}" for column, how in reads.items()]
         for column in table.columns:
             if column.mark and not column.mark.tidied:
-                lines.append(f"# À décider, {_escaped(column.mark.why)} :")
-                lines += [f"# read.{_key(column.name)} = {_string(r)}" for r in column.mark.reads]
+                lines.append(f"# À décider, {toml_comment(column.mark.why)} :")
+                lines += [
+                    f"# read.{toml_key(column.name)} = {toml_text(r)}" for r in column.mark.reads
+                ]
     if block.closed or not table:
-        lines = [f"À décider : {_escaped(block.closed)}.", *(lines if block.columns else lines[:1])]
+        lines = [
+            f"À décider : {toml_comment(block.closed)}.",
+            *(lines if block.columns else lines[:1]),
+        ]
         return "".join(f"# {line}\n" for line in lines)
     # À expliquer : les colonnes de codes, comme 'R' et 'E' ; à défaut la dernière, pour la forme.
     coded = [c for c in table.columns if c.values and max(map(len, c.values)) <= 3]
-    about = ", ".join(f'{_key(column.name)} = ""' for column in coded or table.columns[-1:])
+    about = ", ".join(f'{toml_key(column.name)} = ""' for column in coded or table.columns[-1:])
     lines += ['# description = ""', f"# about = {{ {about} }}"]
-    lines += [f"# {_escaped(line)}" for line in _sent_values(table) if not block.rows]
+    lines += [f"# {toml_comment(line)}" for line in _sent_values(table) if not block.rows]
     return "\n".join(lines) + "\n"
 
 
@@ -425,16 +429,3 @@ def _sent_values(table: Table) -> Iterator[str]:
                 f"Envoyé si la question y ressemble, {name} : {plural(len(values), 'valeur')}, "
                 f"dont {', '.join(map(literal, values[:3]))}."
             )
-
-
-def _escaped(text: str) -> str:
-    """Sans caractère qui puisse terminer un commentaire ou piloter un terminal."""
-    return "".join(c if printable(c) == c and c != "\n" else f"\\u{ord(c):04x}" for c in text)
-
-
-def _string(text: str) -> str:
-    return _escaped(json.dumps(text, ensure_ascii=False))
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)

@@ -5,8 +5,6 @@ lesquelles sont sensibles : une liste noire en oublie toujours une. Une table ca
 encore trahir quelqu'un par un groupe trop petit : `small_groups` le dit au propriétaire.
 """
 
-import json
-import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,6 +12,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from vitrine.advice.query import sources as from_items
 from vitrine.errors import suggest
 from vitrine.guard.ddl import Computed, collation_of, without_comments
 from vitrine.guard.policy import Policy, PolicyError, Rule, prefixed
@@ -21,7 +20,7 @@ from vitrine.guard.replies import QueryError
 from vitrine.guard.source import foreign_keys, primary_key
 from vitrine.guard.sqltext import fold, quote, strict_names, written
 from vitrine.guard.whitelist import DIALECT, parse_one_read
-from vitrine.text import plural, shorten
+from vitrine.text import plural, shorten, toml_key, toml_text
 
 MIN_GROUP = 5
 Schema = Mapping[str, list[str]]  # les colonnes de chaque table, sous son nom en minuscules
@@ -77,7 +76,7 @@ class Filters:
             if name not in advice and (line := self._filter_for(name, {*personal, *advice}, keys))
         }:
             advice |= new
-        blocks = (f"[tables.{_key(n)}]\n{advice.get(n) or self._public(n)}" for n in left)
+        blocks = (f"[tables.{toml_key(n)}]\n{advice.get(n) or self._public(n)}" for n in left)
         raise PolicyError(
             f"les lignes dépendent de l'utilisateur (:{', :'.join(keys)}), mais pas celles de "
             f"{', '.join(f'« {name} »' for name in left)} : chacun y lirait celles des autres.\n"
@@ -163,7 +162,7 @@ class Filters:
         spelling = {fold(parent): parent for parent in parents - {name}}
         for own, target, _ in foreign_keys(self.source, name):
             if len(own) == 1 and (parent := spelling.get(fold(target))):
-                return f"follows = {{ {_key(own[0])} = {_text(parent)} }}"
+                return f"follows = {{ {toml_key(own[0])} = {toml_text(parent)} }}"
         return ""
 
     def _public(self, name: str) -> str:
@@ -186,15 +185,7 @@ def _same(key: tuple[str, ...], column: str) -> bool:
 
 def _where(rule: Rule, first: str) -> str:
     rest = f" AND ({without_comments(rule.where)})" if rule.where else ""
-    return f"where = {_text(first + rest)}"
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch("[A-Za-z0-9_-]+", name) else _text(name)
-
-
-def _text(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)  # un texte JSON est aussi un texte TOML
+    return f"where = {toml_text(first + rest)}"
 
 
 def chooses_rows(sql: str, schema: Schema) -> bool:
@@ -222,7 +213,7 @@ def _chosen(query: exp.Expr, tied: Tied, schema: Schema) -> bool:
     if isinstance(query, exp.SetOperation):
         left, right = (_chosen(side, tied, schema) for side in (query.left, query.right))
         return left and (right or not isinstance(query, exp.Union))
-    if not isinstance(query, exp.Select) or not (sources := _sources(query)):
+    if not isinstance(query, exp.Select) or not (sources := from_items(query)):
         return _from_state(query, tied, schema)
     for source in sources:
         inner = _inner_query(source)
@@ -238,7 +229,7 @@ def _chosen(query: exp.Expr, tied: Tied, schema: Schema) -> bool:
 def _is_tied(query: exp.Select, source: exp.Expr, tied: Tied, schema: Schema) -> bool:
     """Une condition ou une jointure rattache-t-elle cette table à l'état ?"""
     conditions = [clause.this for key in ("where", "having") if (clause := query.args.get(key))]
-    sources = _sources(query)
+    sources = from_items(query)
     for rank, join in enumerate(query.args.get("joins") or (), start=1):
         before = sources[:rank]
         # Le ON d'un LEFT JOIN n'écarte aucune ligne des tables de gauche.
@@ -337,12 +328,6 @@ def _aggregates(query: exp.Select) -> list[exp.Expr]:
     return [c for c in calls if c.parent_select is query and not isinstance(c.parent, exp.Window)]
 
 
-def _sources(query: exp.Select) -> list[exp.Expr]:
-    """Les tables et les sous-requêtes de FROM."""
-    clauses = [query.args.get("from_"), *(query.args.get("joins") or ())]
-    return [clause.this for clause in clauses if clause]
-
-
 def _subqueries(node: exp.Expr) -> Iterator[exp.Expr]:
     parts = node.walk(prune=lambda part: isinstance(part, exp.Query))
     return (part for part in parts if isinstance(part, exp.Query))
@@ -375,7 +360,7 @@ def _owner(column: exp.Column, schema: Schema) -> exp.Expr | None:
     query = column.parent_select
     while query:
         for wanted in (fold(column.name), "*"):
-            for source in _sources(query):
+            for source in from_items(query):
                 if wanted in map(fold, names(source)):
                     return source
         query = query.parent_select

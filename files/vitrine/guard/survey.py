@@ -4,7 +4,6 @@ Deux écritures peuvent s'y côtoyer, tant que chaque valeur n'a qu'une lecture.
 des valeurs et un nom : il ne peut rien tirer de ce qui est caché.
 """
 
-import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, timedelta
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 from vitrine.guard.spellings import EPOCHS, READERS, Cell, Found, Read, as_told, by_day, by_shape
 from vitrine.guard.sqltext import name_words
 from vitrine.matching import is_quotable
-from vitrine.text import printable
+from vitrine.text import printable, toml_key, toml_text
 
 SAMPLE = 256  # de quoi proposer une lecture ; toutes les autres valeurs la vérifient ensuite
 MAX_STRAYS = 5
@@ -70,8 +69,9 @@ class Mark(NamedTuple):
 
     def lines(self, column: str) -> str:
         """Ce que le propriétaire peut écrire dans sa politique."""
-        key = column if re.fullmatch(r"[\w-]+", column, re.ASCII) else _toml(column)
-        return " ou ".join(f"read = {{ {key} = {_toml(read)} }}" for read in self.reads)
+        return " ou ".join(
+            f"read = {{ {toml_key(column)} = {toml_text(read)} }}" for read in self.reads
+        )
 
     def explain(self, column: str) -> str:
         if self.doubt:
@@ -80,10 +80,6 @@ class Mark(NamedTuple):
             return "ses cases vides sont devenues NULL"
         form = _NOUNS.get(self.kind, "dates ISO")
         return f"rangée en {form}, depuis « {printable(self.example)} »"
-
-
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
 
 
 def role_of(name: str, declared: str) -> str:

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from vitrine.errors import VitrineError
-from vitrine.evaluation.bench import review_cases, review_examples
-from vitrine.evaluation.cases import load_cases
+from vitrine.evaluation.cases import load_cases, review_cases, review_examples
 from vitrine.examples.boutique import HIDDEN, generate
 from vitrine.guard import Guard, Policy
 from vitrine.instruction import find_terms
