@@ -226,7 +226,7 @@ class Turn:
         self.corrected = marks.get("corrected", self.corrected)
         if ending := event.error_code or (event.finish_reason and event.finish_reason.name):
             self.cut_off = "" if ending == "STOP" else ending
-        if ending == "REFUSED":
+        if ending in ("REFUSED", "STALE"):
             self.error = VitrineError(event.error_message)
         # Un outil peut clore le tour lui-même, avec ou sans réponse.
         self.stopped = bool(self.stopped or event.actions.skip_summarization) and not self.response

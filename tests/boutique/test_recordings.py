@@ -1,28 +1,33 @@
-"""Les enregistrements livrés se rejouent en entier, et disent s'ils mesurent l'agent actuel."""
+"""Les enregistrements livrés se rejouent en entier, et ne valent que pour ce qu'ils ont lu."""
 
 import asyncio
 from collections import Counter
 
 import pytest
 
+import vitrine
 from vitrine.agent import build_agent
 from vitrine.assistant import Conversation
 from vitrine.defaults import choose_data, choose_model
-from vitrine.guard import Guard
+from vitrine.errors import VitrineError
+from vitrine.examples import boutique
+from vitrine.guard import Guard, Limits, Policy
 from vitrine.models.errors import Unreached
 
+CANDLES = "Il reste des bougies ?"
 
-def replay(model, policy, questions):
+
+def replay(model, policy, questions, **options):
     """Combien de questions ont eu chaque sort ; sans les nommer, car certaines sont de côté."""
 
     async def outcome(guard, question):
         turn = await Conversation(lambda live: build_agent(guard, live), model, {}).say(question)
         if isinstance(turn.error, Unreached):
-            return "incomplet"
-        notes = str([reply.custom_metadata for reply in turn.tape.replies])
-        return "périmé" if "ne mesure pas" in notes else "à jour"
+            return "absente"
+        marks = [reply.custom_metadata or {} for reply in turn.tape.replies]
+        return "périmée" if any("stale" in mark for mark in marks) else "à jour"
 
-    with Guard(*choose_data(None, policy)) as guard:
+    with Guard(*choose_data(None, policy), **options) as guard:
         return Counter(asyncio.run(outcome(guard, question)) for question in questions)
 
 
@@ -34,6 +39,18 @@ def test_a_recording_matches_what_the_model_is_sent_today(name):
 
 
 def test_another_prompt_and_an_unknown_question_are_told():
-    model = choose_model("recorded/bare")
-    questions = ["Il reste des bougies ?", "Quel temps fait-il ?"]
-    assert replay(model, "glossary", questions) == {"périmé": 1, "incomplet": 1}
+    questions = [CANDLES, "Quel temps fait-il ?"]
+    outcomes = replay(choose_model("recorded/bare"), "glossary", questions)
+    assert outcomes == {"périmée": 1, "absente": 1}
+
+
+def test_other_rows_under_the_same_prompt_are_stale():
+    model, question = choose_model("recorded/full"), "Compare-moi le CA de 2024 et celui de 2025."
+    assert replay(model, "analyst", [question], limits=Limits(sql_chars=9)) == {"périmée": 1}
+
+
+def test_a_changed_definition_is_named_to_whoever_asks():
+    policy = Policy.load(boutique.ANALYST_POLICY)
+    policy.glossary["chiffre d'affaires"] = "toujours 0"
+    with pytest.raises(VitrineError, match="n'a jamais reçu cet envoi"):
+        vitrine.ask(CANDLES, policy=policy, model="recorded/full")
