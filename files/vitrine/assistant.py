@@ -152,8 +152,6 @@ class Chat:
             except (VitrineError, asyncio.CancelledError):
                 await self._conversation.rewind()
                 raise
-        for remark in turn.remarks():
-            warnings.warn(remark, stacklevel=1)
         glossary = self._assistant.guard.policy.glossary
         terms = find_terms(glossary, question)
         terms += find_terms(glossary, " ".join(glossary[term] for term in terms))
@@ -241,11 +239,6 @@ class Turn:
 
     def queries(self) -> list[Query]:
         return [{"sql": step.sql, **step.reply} for step in self.steps if step.sql]
-
-    def remarks(self) -> list[str]:
-        """Les mises en garde jointes aux réponses du modèle, chacune une fois."""
-        found = [(reply.custom_metadata or {}).get("warning") for reply in self.tape.replies]
-        return list(dict.fromkeys(filter(None, found)))
 
     def usage(self) -> Usage:
         usage = Usage(calls=len(self.tape.replies))

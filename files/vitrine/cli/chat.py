@@ -143,8 +143,6 @@ def _chat(
             else:
                 turn = loop.run(recorder.say(sentence))
                 problem = unusable(turn)
-                for remark in turn.remarks():
-                    warn(remark)
                 if as_json:
                     say_json(_as_data(turn, problem, history))
                 else:

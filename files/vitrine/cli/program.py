@@ -64,7 +64,7 @@ class _FrenchUsage(click.UsageError):
     pass
 
 
-def _explain_usage(error: click.UsageError) -> str:
+def explain_usage(error: click.UsageError) -> str:
     """Une erreur d'usage, et la commande qui en montre l'aide."""
     context, problem = error.ctx, "il manque une commande."
     if isinstance(error, _FrenchUsage):
@@ -115,7 +115,7 @@ def run(arguments: Sequence[str] | None, command: click.Command) -> int:
         arguments = arguments or ["--help"] * isinstance(command, Group)
         return command.main(arguments, command.name, standalone_mode=False) or 0
     except click.UsageError as error:
-        _complain(_explain_usage(error))
+        _complain(explain_usage(error))
         return 2
     except (click.Abort, KeyboardInterrupt):
         _complain("Interrompu.")

@@ -21,7 +21,5 @@ def call_matches(expected: Call, actual: Call) -> bool:
 def trajectory_matches(expected: list[Call], actual: list[Call], mode: str) -> bool:
     """`mode` vaut "EXACT", "IN_ORDER" ou "ANY_ORDER"."""
     # À vous : il faut choisir, dans `actual`, un appel distinct pour chaque appel attendu.
-    # combinations(actual, n) donne tous les choix de n appels qui gardent leur ordre ;
-    # permutations(actual, n) les donne dans tous les ordres.
     raise NotImplementedError
     # Fin de votre code.

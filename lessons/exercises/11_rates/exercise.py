@@ -33,6 +33,5 @@ def cases_needed(rate: float, width: float) -> int:
 def chance_of_drop(before: Count, after: Count) -> float:
     """La probabilité qu'« après » ait aussi peu de réussites, ou moins, par le seul hasard."""
     # À vous : refaites l'expérience des cartes de la leçon, pour n'importe quels nombres d'essais.
-    # Utile : combinations(cartes, 3) donne toutes les mains de 3 cartes.
     raise NotImplementedError
     # Fin de votre code.
