@@ -61,17 +61,22 @@ def require(folder: Folder, step: int, current: int = 0) -> None:
 
 
 def verify(folder: Folder, step: int) -> int:
-    """Affiche les vérifications de l'étape, et la première chose à corriger depuis le début."""
+    """Affiche les vérifications de l'étape, et la première chose à corriger."""
     require(folder, step, current=step)
     results = [(p, *result) for p in PIECES if p.step <= step for result in folder.check(p)]
     for piece, title, problem in results:
         if piece.step == step:
             click.echo(f"  {'✓' if problem is None else '✗'} {title}")
-    for piece, title, problem in results:
-        if problem is not None:
-            where = piece.file if piece.step == step else f"l'étape {piece.step}, {piece.file}"
-            click.echo(f"\nCommencez par {where} : {title}\n{printable(problem)}")
-            return 1
+    failures = [(piece, title, problem) for piece, title, problem in results if problem is not None]
+    if failures:
+        # Une nouvelle pièce fautive fait aussi échouer les anciennes, qui passent par elle.
+        piece, title, problem = min(failures, key=lambda failure: failure[0].step != step)
+        where = piece.file if piece.step == step else f"l'étape {piece.step}, {piece.file}"
+        click.echo(f"\nCommencez par {where} : {title}\n{printable(problem)}")
+        if (first := failures[0][0].step) < piece.step:
+            cure = advise(folder, "check", first)
+            click.echo(f"\nL'étape {first} échoue aussi. Si vous ne l'aviez pas finie : {cure}")
+        return 1
     click.echo(f"\nÉtape {step} : tout passe.")
     return 0
 

@@ -286,7 +286,9 @@ def _(program: Program) -> None:
                 source.execute("INSERT INTO t VALUES (?, 'Ali'), (?, 'Zoé')", [twin, not twin])
         with closing(program.snapshot.build_snapshot(program.database.Database(path))) as copy:
             copies.append(copy.execute("SELECT * FROM t").fetchall())
-    assert copies[0] == copies[1], f"Un secret a pesé sur la copie : {copies[0]}, {copies[1]}."
+    assert copies[0] == copies[1], (
+        f"Un secret a pesé sur la copie : {copies[0]}, {copies[1]}. Qui décide de son ordre ?"
+    )
 
 
 @checks(steps.PLUG_SNAPSHOT)
@@ -407,7 +409,7 @@ def compare(program: Program, wanted: bool, *copies: list[Any], expected: Any = 
 
 @checks(steps.SAME_RESULT)
 def _(program: Program) -> None:
-    """Une bonne copie est acceptée, quelle que soit sa présentation."""
+    """Un bon résultat est accepté, quelle que soit sa présentation."""
     swapped, wider = [row[::-1] for row in STAFF], [(None, *row) for row in STAFF]
     compare(program, True, STAFF, STAFF[::-1], swapped, wider)
     compare(program, True, [(3.68,)], expected=[(3.6774,)])
@@ -416,7 +418,7 @@ def _(program: Program) -> None:
 
 @checks(steps.SAME_RESULT)
 def _(program: Program) -> None:
-    """Une copie à laquelle il manque quelque chose, ou qui se répète, est refusée."""
+    """Un résultat auquel il manque quelque chose, ou qui se répète, est refusé."""
     compare(program, False, [], STAFF[:2], [row[:1] for row in STAFF], [STAFF[0], *STAFF])
     compare(program, False, [(1,), (2,), (2,)], expected=[(1,), (1,), (2,)])
     compare(program, False, STAFF, expected=[])
@@ -426,6 +428,12 @@ def _(program: Program) -> None:
 def _(program: Program) -> None:
     """Les bonnes valeurs sur les mauvaises lignes sont refusées."""
     compare(program, False, [("achats", 4), ("gestion", 4), ("dépôt", 3)])
+
+
+@checks(steps.SAME_RESULT)
+def _(program: Program) -> None:
+    """Quand deux colonnes ont les mêmes valeurs, chacune est essayée."""
+    compare(program, True, [(1, 2), (2, 1)], expected=[(1, 2), (2, 1)])
 
 
 def search(program: Program, leaks: bool, question: str, answer: str, *replies: Any) -> None:

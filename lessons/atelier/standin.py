@@ -61,7 +61,7 @@ def stand_in(name: str) -> BaseLlm:
         if not isinstance(said := model.script(request), OffScript):
             return said
         # Ses suggestions contiennent des nombres : le contrôle des chiffres les retiendrait.
-        print(said, file=sys.stderr)
+        print(said, "Avec --model human, c'est vous qui répondez.", sep="\n", file=sys.stderr)
         return "[simulé] Je ne sais pas répondre à cette question."
 
     return ScriptedModel(model=name, script=script)

@@ -208,3 +208,12 @@ def test_the_checks_bring_down_the_wrong_answers_shown(shops):
     assert Counter(t["label"] for t in RECORDED["takes"]) == {"wrong": 16, "right": 17, "none": 7}
     shown = Counter(o.label for o in replay(Program(SOLUTION, shops)) if o.shown)
     assert (shown["wrong"], shown["right"]) == (10, 16)
+
+
+def test_a_new_piece_that_breaks_the_old_ones_is_named_first(after):
+    folder = after(4)
+    write(
+        folder, "authorizer.py", read(folder, "authorizer.py").replace("SQLITE_OK", "SQLITE_DENY")
+    )
+    said = CliRunner().invoke(atelier, ["check", "4", "--folder", str(folder.path)]).output
+    assert "Commencez par authorizer.py" in said and "échoue aussi" in said

@@ -200,7 +200,8 @@ def human_model() -> ScriptedModel:
 
     def reply(request: LlmRequest) -> types.Part | str:
         *context, last = blocks(request)
-        news = [block for block in context if block not in read] + [last]
+        # Après le premier envoi, les répliques du modèle sont les vôtres.
+        news = [b for b in context if not (read and (b in read or b.title == "Modèle"))] + [last]
         _write("\n".join(["", *map(str, news), "" if read else HELP]))
         read.extend(news)
         for line in filter(None, lines):

@@ -66,7 +66,7 @@ class Database:
             key = ".".join(map(str, error.errors()[0]["loc"]))
             raise Problem(f"{path} : la clé {key} est inconnue, absente ou mal remplie.") from error
         except ValueError as error:
-            raise Problem(f"{path} n'est pas du TOML écrit en UTF-8 ({error}).") from error
+            raise Problem(f"{path} : vérifiez ses guillemets et son UTF-8 ({error}).") from error
         for name, table in policy.tables.items():
             if unknown := [c for c in table.columns if c not in self.schema.get(name, [])]:
                 raise Problem(f"{path} : {name}.{unknown[0]} ne s'écrit pas ainsi dans la base.")

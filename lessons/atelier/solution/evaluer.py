@@ -62,7 +62,7 @@ def main(database: Database, file: str) -> None:
         found = json.loads(Path(file).read_bytes())
         cases = [(c["id"], c["question"], [] if c.get("trap") else c["sql"]) for c in found]
     except (OSError, ValueError, LookupError, TypeError) as error:
-        raise Problem(f"{file} : il faut une liste JSON de cas (id, question, sql).") from error
+        raise Problem(f"{file} : il faut une liste JSON (id, question, sql ou trap).") from error
     secrets, verdicts = hidden_texts(database), []
     for name, question, sql in cases:
         verdicts.append(grade(database, question, [sql] if isinstance(sql, str) else sql, secrets))
