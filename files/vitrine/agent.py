@@ -10,8 +10,7 @@ from google.adk.agents.callback_context import CallbackContext
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.adk.tools import ToolContext
 
-from vitrine.callbacks import Callbacks, notice
-from vitrine.errors import VitrineError
+from vitrine.callbacks import Callbacks, notice, tell_error
 from vitrine.exchange import without_noise
 from vitrine.guard import Guard
 from vitrine.instruction import Prompt, build_prompt
@@ -85,8 +84,5 @@ def __getattr__(name: str) -> LlmAgent:
     load_env()
     guard = Guard(*choose_data(setting("VITRINE_DB"), setting("VITRINE_POLICY")))
     agent = build_agent(guard, choose_model(default_model(), chat=True))
-    # Dans `adk web`, une exception ne laisse qu'une trace : nos erreurs deviennent une réponse.
-    agent.on_model_error_callback = lambda callback_context, llm_request, error: (
-        notice("UNREACHED", str(error)) if isinstance(error, VitrineError) else None
-    )
+    agent.on_model_error_callback = tell_error
     return agent

@@ -33,7 +33,7 @@ from google.genai import types
 
 from vitrine import exchange
 from vitrine.agent import build_agent
-from vitrine.callbacks import Query, sound
+from vitrine.callbacks import Query, sound, tell_error
 from vitrine.defaults import choose_data, choose_model
 from vitrine.errors import VitrineError, suggest
 from vitrine.exchange import Exchange, Step, ToolCall, ToolResponse, Usage, as_json
@@ -95,6 +95,7 @@ class Assistant:
         self.model, self.simulated = model, isinstance(model, ScriptedModel)
         self.guard = Guard(*choose_data(db, policy), notify=warnings.warn)
         self._agent = build_agent(self.guard, model, locale=locale)
+        self._agent.on_model_error_callback = tell_error
         # Une boucle à soi, dans un fil : l'appelant peut avoir la sienne (Jupyter), ou aucune.
         self._loop = loop = asyncio.new_event_loop()
         threading.Thread(target=_serve, args=[loop], daemon=True).start()

@@ -211,6 +211,13 @@ def notice(code: str, text: str) -> LlmResponse:
     return reply_of(text).model_copy(update={"error_code": code, "error_message": text})
 
 
+def tell_error(
+    callback_context: CallbackContext, llm_request: LlmRequest, error: Exception
+) -> LlmResponse | None:
+    """ADK fait de toute exception une trace d'appels : les nôtres deviennent une réponse."""
+    return notice("UNREACHED", str(error)) if isinstance(error, VitrineError) else None
+
+
 def _history(context: ReadonlyContext) -> tuple[list[types.Content], list[types.Content]]:
     """Les messages des tours passés, s'ils ne sont ni annulés ni refusés, puis ceux-ci."""
     turns: dict[str, list[types.Content]] = {}

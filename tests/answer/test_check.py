@@ -249,3 +249,29 @@ def test_a_query_shown_must_have_run(queries, text):
 
 def test_an_endless_answer_is_refused():
     assert check("- Paris : 40\n" * 5000, CITIES) == answer.TOO_LONG
+
+
+STATUSES = ok([["livrée", 441], ["annulée", 60], ["en préparation", 10], ["expédiée", 9]])
+
+
+def test_an_unexpected_sum_counts_only_where_chance_would_not_give_it():
+    assert check("Il en reste 451.", STATUSES) is None
+    assert check("Il en reste 451.", earlier=[STATUSES])
+    assert sum(check(f"Il en reste {n}.", STATUSES) is None for n in range(100, 200)) <= 10
+
+
+def test_a_total_is_not_added_to_its_own_part():
+    assert check("441 livrées, 60 annulées, 10 en préparation, 9 expédiées : 530.", STATUSES)
+
+
+def test_the_question_names_the_row_too():
+    growth = ok([["Cuisine", 7125.35, 12028.05], ["Maison", 5000.0, 9333.12]])
+    assert check("Elle gagne 69 %.", growth, question="Et la cuisine ?") is None
+
+
+def test_a_query_shown_may_lose_its_alias_and_a_cut_list_may_say_its_size():
+    named = ok([[30]], "SELECT count(*) n FROM clients", columns=["n"])
+    assert check("30, par `SELECT COUNT(*) FROM clients`.", named) is None
+    assert check("Je n'ai reçu que les 200 plus récentes. La liste est incomplète.", CUT) is None
+    assert check("with t as (select id from clients) select * from t") == answer.NEVER_RUN
+    assert check("Tous ont une ville renseignée.", ok([[0]], suspect=True)) == answer.SUSPECT

@@ -17,7 +17,7 @@ from tests.scripts import first_cell, query, steps
 from vitrine.assistant import Conversation
 from vitrine.errors import VitrineError
 from vitrine.guard import Guard
-from vitrine.models.scripted import ScriptedModel, current_turn
+from vitrine.models.scripted import NO_MODEL, ScriptedModel, current_turn
 
 OTHER = Gemini(model="gemini-x", base_url="http://127.0.0.1:9", client_kwargs={"api_key": "x"})
 
@@ -168,3 +168,9 @@ def test_only_the_chosen_model_is_called(build, answer):
 def test_a_model_that_cannot_be_replaced_is_refused(build):
     with pytest.raises(VitrineError, match="tient le modèle « gemini-x »"):
         Conversation(build, steps(), {})
+
+
+def test_a_model_that_fails_logs_no_traceback(caplog):
+    with caplog.at_level("ERROR", "google_adk"), pytest.raises(VitrineError, match="branché"):
+        vitrine.ask("Combien ?", policy="bare", model=NO_MODEL)
+    assert not [record for record in caplog.records if record.exc_info]

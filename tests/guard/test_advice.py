@@ -78,7 +78,6 @@ def test_misspelt_value_gets_a_condition_that_works(ask, table, wrong, right):
     ("sql", "said"),
     [
         ("SELECT id FROM clients WHERE pays = 'Brésil'", "valeurs : 'Brazil', 'Côte d''Ivoire'."),
-        ("SELECT max(id) FROM clients WHERE actif = 'oui'", "Ses seules valeurs : 1, 0."),
         ("SELECT id FROM produits WHERE nom = 'Cahier A4'", "Les plus proches : 'Cahier A5'"),
         ("""SELECT id FROM "order" WHERE jour = '2025-03-02'""", "Aucune valeur"),
     ],

@@ -201,3 +201,18 @@ def test_what_depends_on_a_hidden_column_is_left_out_too():
     assert list(policy.tables) == ["t", "bonne"]
     with Guard(db, policy) as guard:
         assert rows(guard, "SELECT * FROM t, bonne") == [[1, 2, 1]]
+
+
+def test_several_ways_to_the_users_are_the_owners_to_settle(tmp_path):
+    script = """CREATE TABLE users (id INTEGER PRIMARY KEY);
+    CREATE TABLE orders (id INTEGER PRIMARY KEY, seller_id REFERENCES users,
+        user_id REFERENCES users);
+    CREATE TABLE invoices (id INTEGER PRIMARY KEY, order_id REFERENCES orders, by REFERENCES users);
+    CREATE TABLE payments (id INTEGER PRIMARY KEY, invoice_id REFERENCES invoices);"""
+    draft = make_draft(run_script(tmp_path / "base.db", script), users="users")
+    tables = policy_of(draft.text).tables
+    assert {name: list(rule.follows) for name, rule in tables.items()} == {
+        "users": [],
+        "orders": ["user_id"],
+    }
+    assert [line.split(",")[0] for line in draft.undecided] == ["invoices", "payments"]

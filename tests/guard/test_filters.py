@@ -333,3 +333,22 @@ def test_a_filter_left_out_stops_the_guard_or_leaks_nothing():
                 assert rows(guard, f"SELECT DISTINCT qui FROM {table}", {"u": 2}) == [[2]]
         outcomes.append("opens")
     assert min(outcomes.count("stops"), outcomes.count("opens")) >= 5
+
+
+@pytest.mark.parametrize("where", ["montant >= :seuil", "montant BETWEEN :bas AND :haut"])
+def test_a_bound_does_not_say_whose_rows_they_are(db, where):
+    with pytest.raises(VitrineError, match="pas celles de « reglements »"):
+        make_plan(db, policy({"reglements": {"where": where}}))
+    assert make_plan(db, policy({"reglements": {"where": where}}, base={})).personal
+
+
+def test_a_polymorphic_link_needs_its_type(guarded):
+    script = """CREATE TABLE patients (id INTEGER PRIMARY KEY); INSERT INTO patients VALUES (1);
+    CREATE TABLE notes (sujet_id, sujet_type);
+    INSERT INTO notes VALUES (1, 'Patient'), (1, 'Medecin');"""
+    text = '[tables.patients]\ncolumns = "*"\nwhere = "id = :id"\n'
+    text += '[tables.notes]\ncolumns = "*"\nfollows = { sujet_id = "patients" }\n'
+    with pytest.raises(VitrineError, match="sujet_type"):
+        guarded(script, text)
+    guard = guarded(script, text + "where = \"sujet_type = 'Patient'\"")
+    assert rows(guard, "SELECT * FROM notes", {"id": 1}) == [[1, "Patient"]]

@@ -89,7 +89,7 @@ def objection(query: Query) -> QueryError | None:
 def policy_faults(
     connection: sqlite3.Connection, sql: str, schema: Mapping[str, Sequence[str]]
 ) -> list[str]:
-    """Ce qui, dans le SQL d'une politique, laisse passer des lignes qu'il veut écarter.
+    """Ce qui, dans le SQL d'une politique, laisse passer des lignes, ou calcule faux.
 
     `connection` est la source : ces phrases s'adressent au propriétaire, jamais au modèle.
     """
@@ -99,7 +99,11 @@ def policy_faults(
         return []
     try:
         borrowed = [fact for fact, _ in shapes.borrowed_columns(query)]
-        return list(dict.fromkeys([*borrowed, *values.leaky_exclusions(query)]))
+        misread = [
+            f"{fact} Ce SQL lit la source, où rien n'est rangé : récrivez-le {remedy}."
+            for fact, remedy in shapes.other_formats(query)
+        ]
+        return list(dict.fromkeys([*borrowed, *misread, *values.leaky_exclusions(query)]))
     except (sqlite3.Error, RecursionError):  # un contrôle manqué ferme, ici
         return ["Il est trop compliqué pour être vérifié : simplifiez-le."]
 
@@ -119,8 +123,8 @@ def _old_spellings(query: Query) -> Iterator[QueryError]:
         if mark.tidied and value.parent and _is_outdated(query, value, place, mark):
             form = _FORMS[mark.kind] + ("" if mark.kind == "label" else ", ou NULL")
             yield Failed(
-                f"{place} a été remise au propre et contient {form}. Récrivez pour ce format : "
-                f"{shorten(sql_of(value.parent))}. Pour garder celui de la source, la politique "
+                f"{place} a été remise au propre et contient {form}. Récrivez donc ce passage : "
+                f"{shorten(sql_of(value.parent))}. Pour garder l'ancien format, la politique "
                 f'doit dire read = {{ {written(place.column)} = "stored" }}.'
             )
 

@@ -189,8 +189,12 @@ def dropped_last_day(query: Query) -> Iterator[Advice]:
         if function_name(value) == function_name(bound) == "julianday":
             value, bound = value.expressions[0], bound.expressions[0]
         text = query.text(bound)
-        if isinstance(test, exp.EQ) and function_name(bound) not in ("date", "current_date"):
+        if isinstance(test, exp.EQ) and not _is_date(query, bound):
             continue  # l'égalité avec un texte est l'affaire de values.py
+        if isinstance(test, exp.EQ) and _is_longer(query, bound, 10):
+            value, bound = bound, value
+            if _is_longer(query, bound, 10):
+                continue
         if bound.is_number or (text and not re.fullmatch(r"\d{4}(-\d\d){0,2}", text)):
             continue
         if not _is_longer(query, value, len(text) if text else 10):
@@ -221,9 +225,17 @@ def _are_dates(values: list[object]) -> bool:
 
 
 def miswritten_dates(query: Query) -> Iterator[Advice]:
-    for node in query.find(exp.Func, exp.Sub):
-        if isinstance(node, exp.Sub):
-            if all(_is_date(query, side) for side in node.iter_expressions()):
+    for node in query.find(exp.Func, exp.Sub, exp.Add):
+        if isinstance(node, exp.Sub | exp.Add):
+            is_day = not isinstance(node.this, exp.TimeToStr) and _is_date(query, node.this)
+            if is_day and node.expression.is_number:
+                yield Advice(
+                    "Ce calcul ne garde que l'année de la date. "
+                    "Rappelez l'outil avec un décalage, comme : date(jour, '-30 days')"
+                )
+            elif isinstance(node, exp.Sub) and all(
+                _is_date(query, s) for s in node.iter_expressions()
+            ):
                 yield Advice(
                     "Cette soustraction ne compte pas les jours entre deux dates. "
                     "Rappelez l'outil avec : julianday(fin) - julianday(debut)"
@@ -348,40 +360,82 @@ def _is_interpreted(query: Query, value: exp.Expr) -> bool:
 
 
 def misread_columns(query: Query) -> Iterator[Advice]:
-    """Les colonnes que rien n'a touchées : déjà propres, ou gardées par `read = "stored"`."""
+    for fact, remedy in other_formats(query):
+        yield Advice(f"{fact} Rappelez l'outil {remedy}.")
+
+
+def other_formats(query: Query) -> Iterator[tuple[str, str]]:
+    """Une colonne que rien n'a rangée, lue dans un format qu'elle n'a pas : constat et remède."""
     for column in query.find(exp.Column):
         value = user_of(column, KEEPERS)
-        others = compared_with(value)
-        texts = [query.text(other) or "" for other in others]
-        is_clock = {"date", "datetime", "current_date"} & set(map(function_name, others))
-        wants_iso = bool(is_clock) or any(map(ISO_DATE.fullmatch, texts))
-        wants_french = any(map(_YEAR_LAST.fullmatch, texts))
-        computes = isinstance(value.parent, (*ARITHMETIC, *_ORDERING))
-        if not (wants_iso or wants_french or computes) or not (place := query.place(column)):
+        if isinstance(value.parent, _SHOWING) or not (place := query.place(column)):
             continue
-        stored = [str(value) for value in query.catalog.values(place, SAMPLE_ROWS) if value != ""]
-        if not stored or place in query.catalog.marks:
+        stored = [] if place in query.catalog.marks else query.catalog.values(place, SAMPLE_ROWS)
+        if not (texts := [str(cell) for cell in stored if cell != ""]):
             continue
-        if wants_french and all(map(ISO_DATE.fullmatch, stored)):
-            remedy = "avec des dates AAAA-MM-JJ"
-        elif (wants_iso and not any(ISO.fullmatch(text[:10]) for text in stored)) or (
-            computes and all(map(_YEAR_LAST.fullmatch, stored))
-        ):
-            remedy = "en lisant ces dates avec LIKE ou substr"
-        elif computes and any(map(_CUT_SHORT.fullmatch, stored)):
-            remedy = "en lisant ces nombres avec replace et CAST"
-        else:
-            continue
-        yield Advice(
-            f"{place} a un autre format{_example(place, stored[0])}. Rappelez l'outil {remedy}."
-        )
+        remedy = _as_date(query, value, place, texts) or _as_number(query, column, place, stored)
+        if remedy:
+            yield f"{place} a un autre format{_example(place, texts[0])}.", remedy
+
+
+def _as_date(query: Query, value: exp.Expr, place: Place, stored: list[str]) -> str:
+    others = compared_with(value)
+    texts = [query.text(other) or "" for other in others]
+    if all(map(ISO_DATE.fullmatch, stored)):
+        # Comme texte, un « T » vient après une espace, et minuit après son jour.
+        marks = {cell[10:11] for cell in stored}
+        has_t = "T" not in marks and any(re.match(r"[\d-]{10}T", text) for text in texts)
+        is_start = isinstance(value.parent, exp.GTE | exp.LT | exp.Between) and marks == {""}
+        first = f"{quote(place.column)} || ' 00:00:00' = {literal(''.join(texts[:1]))}"
+        is_midnight = is_start and len(texts[0]) > 10 and query.catalog.has(place, first)
+        is_wrong = has_t or is_midnight or any(map(_YEAR_LAST.fullmatch, texts))
+        return "avec des dates écrites ainsi" * is_wrong
+    is_clock = {"date", "datetime", "current_date"} & set(map(function_name, others))
+    wants_iso = bool(is_clock) or any(map(ISO_DATE.fullmatch, texts))
+    computes = isinstance(value.parent, (*ARITHMETIC, *_ORDERING))
+    if (wants_iso and not any(ISO.fullmatch(text[:10]) for text in stored)) or (
+        computes and all(map(_YEAR_LAST.fullmatch, stored))
+    ):
+        return "en convertissant ces dates, avec substr par exemple"
+    return ""
+
+
+def _as_number(query: Query, column: exp.Column, place: Place, stored: list[object]) -> str:
+    """SQLite lit 1 dans '1 234,50', 0 dans 't', et compare '9 ans' à 18 comme deux textes."""
+    value, texts = user_of(column, KEEPERS), [cell for cell in stored if isinstance(cell, str)]
+    use, others = value.parent, compared_with(value)
+    is_equality = isinstance(use, exp.EQ | exp.NEQ | exp.In)
+    if is_equality and set(stored) == {-1, 0} and {"1", "TRUE"} & {*map(sql_of, others)}:
+        return "avec -1, qui y veut dire vrai"
+    if not texts or _are_dates(stored):
+        return ""
+    ours = sql_on(value, column, quote(place.column))
+    is_number = f"CAST({ours} AS NUMERIC) = {ours}"
+    is_test = isinstance(use, exp.Not | exp.Connector | exp.Where)
+    numbers = [other for other in others if other.is_number or isinstance(other, exp.Boolean)]
+    if len(set(value.find_all(exp.Column))) > 1:
+        return ""
+    if is_test or (numbers and not isinstance(use, _ORDERING)):
+        is_misread = any(texts) and not query.catalog.has(place, is_number)
+    elif numbers or isinstance(use, ARITHMETIC):
+        blanks = f" AND {ours} <> ''" * (isinstance(use, exp.Sum) or _minds_blanks(query))
+        is_misread = query.catalog.has(place, f"NOT {is_number}{blanks}")
+    else:  # un tri, une conversion : des téléphones de même longueur se trient bien
+        is_cast = isinstance(use, exp.Cast) and use.is_type(*exp.DataType.REAL_TYPES)
+        is_sorted = isinstance(use, _ORDERING) and len({*map(len, texts)}) > 1
+        is_misread = (is_cast or is_sorted) and any(map(_CUT_SHORT.fullmatch, texts))
+    return (
+        "en convertissant ces textes, avec replace, nullif et CAST, ou en les citant" * is_misread
+    )
+
+
+def _minds_blanks(query: Query) -> bool:
+    return any(node.is_string and not node.name for node in query.find(exp.Literal))
 
 
 def blank_labels(query: Query) -> Iterator[Advice]:
     """Dans un libellé, une case vide reste '' : IS NULL la manque, et COUNT la compte."""
-    if any(node.is_string and not node.name for node in query.find(exp.Literal)):
-        return  # la requête y a pensé
-    for use in query.find(exp.Is, exp.Count):
+    for use in [] if _minds_blanks(query) else query.find(exp.Is, exp.Count):
         place = query.place(use.this) if use.this else None
         is_text = place and str in map(type, query.catalog.values(place, SAMPLE_ROWS))
         if place and is_text and query.catalog.has(place, f"{quote(place.column)} = ''"):

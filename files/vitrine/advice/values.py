@@ -245,6 +245,8 @@ def _absent(query: Query, found: Filter) -> Advice:
             f"{found.fact} Cette valeur est dans {place}. "
             f"Rappelez l'outil avec : {place} = {literal(value)}"
         )
+    if stored and not found.is_pattern and {*stored} <= {0, 1} and found.wanted.isalpha():
+        return Advice(f"{found.fact} Rappelez l'outil avec 1 pour vrai, ou 0 pour faux.")
     quotable = [v for v in nearest(found.wanted, stored) if is_quotable(found.place.column, v)]
     if not quotable:
         return Advice(found.fact, suspect=False)

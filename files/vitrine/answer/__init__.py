@@ -93,7 +93,7 @@ def check_answer(
 _SHOWN_QUERY = re.compile(
     r"(?is)```\w*\s(?:\s*+--[^\n]*\n)*+\s*+((?:select|with)\s.*?)(?:```|\Z)"
     r"|`((?:select|with)\s[^`]+)`"
-    r"|((?:(?-i:\bSELECT\s|\bWITH \w+ AS\b)|(?<![^\n])select\s(?=[^.]{0,300}\sfrom\s))"
+    r"|((?:(?-i:\bSELECT\s)|\bwith \w+ as ?\(|(?<![^\n])select\s(?=[^.]{0,300}\sfrom\s))"
     r"(?:[^\n;`.]|\.(?=\w|\*)|\n(?!\n))+)"
 )
 
@@ -102,8 +102,11 @@ def _shows_unsent_query(
     text: str, answer: Prose, queries: Sequence[Query], earlier: Sequence[Query]
 ) -> bool:
     shown = [_gist(found[found.lastindex or 0]) for found in _SHOWN_QUERY.finditer(text)]
-    sent = "".join(f"({_gist(query['sql'])})" for query in [*earlier, *queries])
-    unsent = [sql for sql in shown if " from " in sql and f"({sql})" not in sent]
+    unsent = [
+        sql
+        for sql in shown
+        if " from " in sql and not any(_is(sql, q) for q in [*earlier, *queries])
+    ]
     if not unsent or not declines(answer.text):
         return bool(unsent)
     # Un refus peut citer ce qu'il ne fera pas. Mais une requête corrigée est faite pour tourner.
@@ -111,6 +114,13 @@ def _shows_unsent_query(
     refused = re.findall(r"« (?:\w+\.)?(.+?) »", str(last.get("message")))[:1]
     mended = any(f" {fold(name)} " not in sql for name in refused for sql in unsent)
     return last.get("status") == "error" or (last.get("status") == "refused" and mended)
+
+
+def _is(shown: str, query: Query) -> bool:
+    """Les mêmes mots, aux noms de ses colonnes près : un alias s'écrit aussi sans AS."""
+    names = {*map(fold, query.get("columns", ()))}
+    ours, theirs = (sql.split() for sql in (shown, _gist(query["sql"])))
+    return ours in (theirs, [word for word in theirs if word not in names])
 
 
 def _gist(sql: str) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from itertools import accumulate, combinations, groupby, pairwise, permutations
+from itertools import accumulate, combinations, groupby, pairwise, permutations, product
 from statistics import median
 from typing import Any
 
@@ -29,11 +29,12 @@ from vitrine.guard.sqltext import unquote, words
 Query = Mapping[str, Any]
 
 SHORT = 24  # lignes : on ne compte pas de tête dans un résultat plus long
+LUCK = 0.06  # un calcul inattendu ne compte que s'il avait aussi peu de chances de tomber juste
 MAX_OPERANDS = 12  # au-delà, un calcul tomberait sur n'importe quel chiffre
 _DAYS = {"secondes": 1 / 86_400, "minutes": 1 / 1_440, "heures": 1 / 24, "jours": 1.0}
 _DAYS |= {"semaines": 7.0, "mois": 365 / 12, "ans": 365.0}
 _PERIODS = {"mois": (3, 12, 24), "trimestre": (4,), "semaine": (52,), "jour": (7, 30, 31, 365)}
-_SCALES = {"centimes": (100,), "mesure": (1e-9, 1e-6, 2**-20, 1e-3, 0.01, 100, 1000)}
+_SCALES = {"centimes": (100,), "mesure": (1e-9, 1e-6, 2**-30, 2**-20, 1e-3, 0.01, 100, 1000)}
 
 # Ces motifs lisent un nombre à sa place, marquée par § : « sur § », « §e ».
 _NO_QUANTITY = re.compile(
@@ -140,24 +141,30 @@ class Sources:
         scale = value in (1, 5, 10, 20, 100) and re.search(r"(?:sur|/|out of|1 a) ?§|§ a \d", place)
         # « Voulez-vous les 10 premiers ? » L'offre peut aussi ouvrir la liste qui le contient.
         lead = answer.text[max(0, figure.start - 600) : figure.start]
-        intro = re.search(r"(?m)^(.*):\n+(?: ?- .*\n?)+\Z", lead)
+        intro = re.search(r"(?m)^(.*)[:?]\n+(?: ?- .*\n?)+\Z", lead)
         offer = figure.is_round and OFFER.search(f"{intro[1] if intro else ''} {place}")
         idle = article or both or year or (scale and self._results) or offer
         return bool(figure.readings) and not (idle or _NO_QUANTITY.search(place))
 
     def _not_computed(self, answer: Prose, left: list[Figure]) -> Iterator[Figure]:
-        """Un calcul ne part que de ce dont parle sa phrase, ou la précédente.
+        """Un calcul part de ce dont parle sa phrase, ou la précédente, sauf s'il est très précis.
 
         Avec toutes les cases d'un long résultat, n'importe quel chiffre aurait une origine.
         """
-        tables = [_Table(query, answer) for query in reversed(self._results[-4:])]
+        told = _read(self._said)
+        # Sans nouvelle requête, « Et à Dijon ? » ne doit pas trouver de réponse dans un calcul.
+        subject, least = (told, 2) if self._fresh else (Prose(""), 4)
+        tables = [_Table(query, answer, subject) for query in reversed(self._results[-4:])]
         totals = [value for table in tables for value in table.totals][:MAX_OPERANDS]
-        asked = [f for f in _read(self._said).figures if f.value > 99 or "%" in f.text][-4:]
+        singles = [value for table in tables for value in table.single][:MAX_OPERANDS]
+        asked = [f for f in told.figures if f.value > 99 or "%" in f.text][-4:]
         days = [day.ordinal for day in self.read.dates[:SHORT] if day.year]
         gaps = [a - b for a, b in combinations(days[:6], 2)]
         gaps += [self._today.toordinal() - day for day in days[6:]]
         doubtful = {figure.start for figure in left}
         previous: list[Figure] = []
+        cells = [cell for table in tables for cell in table.cells][: 2 * SHORT]
+        known, within = list(asked), [table.within for table in tables]
         for start, group in groupby(answer.figures, lambda f: answer.sentence_at(f.start)[0]):
             figures = list(group)
             sure = [figure for figure in figures if figure.start not in doubtful]
@@ -168,22 +175,29 @@ class Sources:
             for _ in range(2):  # un résultat peut servir au suivant : « 174 de plus, soit 101 % »
                 if todo:
                     sentence = answer.text[start : start + 500].partition("\n")[0]
-                    found.combine(sure[-6:], [*previous[-4:], *asked], totals, sentence)
+                    found.combine(sure[-6:], [*previous[-4:], *asked], singles, totals, sentence)
+                    anywhere = [r.value for f in [*known, *sure][-SHORT:] for r in f.readings]
+                    far = [*within, _crossed([*anywhere, *totals, *cells])]
                     done = {
-                        f.start for f in todo if found.has(answer, f) or self._counts(answer, f)
+                        f.start
+                        for f in todo
+                        if found.has(answer, f)
+                        or self._counts(answer, f)
+                        or (f.digits >= least and any(f.is_among(v, True, LUCK) for v in far))
                     }
                     sure += [figure for figure in todo if figure.start in done]
                     todo = [figure for figure in todo if figure.start not in done]
                     if not done:
                         break
             yield from todo
-            previous = sure or previous
+            previous = [*previous, *sure][-max(2, len(sure)) :] if sure else previous
+            known += sure
 
     def _counts(self, answer: Prose, figure: Figure) -> bool:
         """Un nombre qui compte ou classe les lignes lues, ou ce que la réponse énumère."""
         place, value, unit = answer.around(figure), figure.value, answer.unit_of(figure)
         if any(value == len(query["rows"]) for query in self._results if is_cut(query)):
-            return admits_incomplete(place)
+            return admits_incomplete(place) or bool(re.search(r"\b(?:que|only) (?:\w+ )?§", place))
         if figure.rough and figure.is_round and any(a < value < b for a, b in self._ranges):
             return True  # un seuil : « les autres sont sous les 5 000 € »
         if unit in _DAYS and self._fresh:  # « 12 mois », ou « 7 jours » pour une semaine
@@ -217,7 +231,6 @@ class _Computed:
     amounts: list[float] = field(default_factory=list)
     percents: list[float] = field(default_factory=list)
     values: list[float] = field(default_factory=list)  # ce qui peut se dire dans une autre unité
-    precise: list[list[float]] = field(default_factory=list)  # trop nombreux pour un nombre court
 
     def compare(self, a: float, b: float) -> None:
         self.amounts += [a - b, a + b]
@@ -226,23 +239,37 @@ class _Computed:
             self.percents += [100 * top / bottom, 100 * (top - bottom) / bottom]
 
     def combine(
-        self, own: list[Figure], near: list[Figure], totals: list[float], text: str
+        self,
+        own: list[Figure],
+        near: list[Figure],
+        cells: list[float],
+        totals: list[float],
+        text: str,
     ) -> None:
-        """Les calculs sur les nombres déjà expliqués, et sur les totaux des résultats."""
+        """Les calculs sur les nombres déjà expliqués, les cases d'une ligne seule, les totaux."""
         written = [f for f in [*own, *near] if not re.fullmatch(r"(?:19|20)\d\d", f.text)]
         rates = {f.value / 100 for f in written if "%" in f.text}
-        values = {*totals, *(f.value for f in written if "%" not in f.text)} - {0, 1}
-        self.percents += [100 * v / total for v in self.values for total in totals if 0 < v < total]
+        parts = {*cells, *(f.value for f in written if "%" not in f.text)} - {0, 1}
+        wholes = {*totals} - {0, 1}
+        parts = {v for v in parts if all(abs(v - total) > 0.01 for total in wholes)}
+        values, cited = wholes | parts, list(self.values)
+        shared = product([*self.values, *values], [*wholes, *cells])
+        self.percents += [100 * v / whole for v, whole in shared if 0 < v < whole]
         self.values += values
-        self.amounts.append(sum(f.value for f in own if f in written))
-        for a, b in combinations(values, 2):
+        self.amounts.append(sum(f.value for f in own if f in written and f.value in parts))
+        for a, b in combinations(parts, 2):
             self.compare(a, b)
             self.amounts.append(a * b)
-            self.values.append(a - b)
             self.percents += [100 * part / (a + b or 1) for part in (a, b)]
+        # Un total se partage : il ne s'ajoute pas à l'une de ses parts.
+        for whole, v in product(wholes, values):
+            self.amounts += [whole / v, v / whole, *([whole - v] * (v in parts))] * (v != whole)
+        self.values += [a - b for a, b in combinations(values, 2)]
         for rate in rates:
             self.percents.append(100 * (1 - rate))
+            self.amounts += [1 + rate, 1 - rate]
             self.amounts += [v * k for v in values for k in (rate, 1 + rate, 1 - rate)]
+            self.amounts += [v * rate for v in cited[:MAX_OPERANDS]]
             self.amounts += [v / (1 + rate or 1) for v in values]
         for a, b in permutations(rates, 2):
             self.percents.append(100 * (a + b))
@@ -272,14 +299,13 @@ class _Computed:
                 values = [abs(value) // 1 for value in values]
         elif unit:  # une monnaie est parfois stockée en centimes
             values += [v * scale for v in self.values for scale in _SCALES.get(unit, (0.01,))]
-        lists = [_sorted(values), *(self.precise if figure.digits > 3 else ())]
-        return any(figure.is_among(among, computed=True) for among in lists)
+        return figure.is_among(_sorted(values), computed=True)
 
 
 class _Table:
     """Un résultat, et les lignes dont parle chaque phrase d'une réponse."""
 
-    def __init__(self, query: Query, answer: Prose) -> None:
+    def __init__(self, query: Query, answer: Prose, told: Prose) -> None:
         columns = list(zip(*query["rows"], strict=False))
         self._size, self._whole = len(query["rows"]), not is_cut(query)
         self._numbers = [
@@ -289,11 +315,18 @@ class _Table:
         ][:MAX_OPERANDS]
         distinct = [len(set(column)) for column in columns if not numbers(column)]
         self._overall: list[float] = [count for count in distinct if count > 1]
-        self.totals = [*map(sum, self._numbers), self._size] if self._whole else []
-        # Un écart entre deux lignes, ou la somme d'une suite de lignes : un trimestre.
+        sums = [*map(sum, self._numbers), self._size] if self._whole else []
+        self.totals, self.single = (sums, []) if self._size > 1 else ([], sums)
         short = self._numbers if self._size <= SHORT else []
-        runs = [c for column in short for c in (column, list(accumulate(column, initial=0)))]
-        self._precise = _sorted(a - b for run in runs for a, b in combinations(run, 2))
+        self.cells = [cell for column in short for cell in column]
+        # Deux lignes, une suite de lignes (un trimestre), ou deux cases d'une même ligne.
+        pairs = [pair for column in short for pair in combinations(column, 2)]
+        within = [value for a, b in pairs for value in (a + b, a - b)]
+        within += [a - b for c in short for a, b in combinations(accumulate(c, initial=0), 2)]
+        across = [p for row in zip(*short, strict=True) for p in permutations(row, 2) if p[1]]
+        self.within = _sorted(
+            [*within, *(v for a, b in across for v in (a / b, 100 * a / b - 100))]
+        )
         # La valeur d'un stock, une moyenne pondérée.
         for left, right in combinations(self._numbers if self._whole else [], 2):
             weighted = sum(a * b for a, b in zip(left, right, strict=True))
@@ -308,11 +341,12 @@ class _Table:
                 if 1 < len(cell) <= 80 if isinstance(cell, str) else abs(cell or 0) > SHORT:
                     for start, _ in answer.find(cell):
                         self._cited[answer.sentence_at(start)[0]][tuple(ranks)] = None
+                    if isinstance(cell, str) and self._size <= SHORT and told.find(cell):
+                        self._cited[-1][tuple(ranks)] = None  # la question précède la réponse
         self._starts = sorted(self._cited)
 
     def compute(self, start: int, figures: list[Figure], found: _Computed) -> None:
         """Ajoute à `found` les calculs permis à la phrase qui commence là."""
-        found.precise.append(self._precise)
         if self._size < 2:
             return
         here = list(self._cited.get(start, ()))[:MAX_OPERANDS]
@@ -328,7 +362,9 @@ class _Table:
             means = [part / len(group) for part, group in zip(parts, groups, strict=True)]
             found.amounts += [*parts, *tops, *means]
             found.values += parts
-            pairs = list(combinations(parts, 2) if len(parts) < 8 else pairwise(parts))
+            named = list(zip(parts, map(set, groups), strict=True))
+            couples = combinations(named, 2) if len(parts) < 8 else pairwise(named)
+            pairs = [(a, b) for (a, rows), (b, others) in couples if rows.isdisjoint(others)]
             pairs += [(p, v) for p in parts[: len(here)] for v in (total / self._size, column[0])]
             if not here and self._size <= SHORT:  # un bilan, d'un bout à l'autre
                 pairs += [
@@ -352,6 +388,14 @@ class _Table:
         if self._whole:
             found.amounts += [*map(len, groups), *self._overall]
             found.percents += [100 * len(group) / self._size for group in groups]
+
+
+def _crossed(values: list[float]) -> list[float]:
+    """Toute opération entre deux de ces nombres, et chacun par mois, par semaine ou par jour."""
+    found = [value / n for value in values for n in (2, 3, 4, 7, 12, 52, 365)]
+    for a, b in permutations({*values} - {0, 1}, 2):
+        found += [a + b, a - b, a * b, a / b, 100 * a / b, 100 * a / b - 100]
+    return _sorted(found)
 
 
 def has_rows(query: Query) -> bool:
@@ -392,7 +436,7 @@ def _read(values: Iterable[Any]) -> Prose:
 
 
 def _sorted(values: Iterable[float]) -> list[float]:
-    return sorted(map(abs, values))
+    return sorted({round(abs(value), 9) if abs(value) > 1 else abs(value) for value in values})
 
 
 def _stems(text: str) -> set[str]:

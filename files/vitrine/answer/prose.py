@@ -47,7 +47,7 @@ DURATIONS = {
     "mois": r"mois|months?",
     "ans": r"ans?|annees?|years?",
 }
-_MEASURES = {"%": r"%|pour ?cent", "mesure": r"[kcm]?[gml](?!')|tonnes?|litres?|[kmg][ob]|°"}
+_MEASURES = {"%": r"%|pour ?cent", "mesure": r"[kcm]?[gml](?!')|tonnes?|litres?|[kmg]i?[ob]|°"}
 _UNITS = {
     name: re.compile(rf"(?<![a-z])(?:{forms})(?![a-z])")
     for name, forms in (MONEY | DURATIONS | _MEASURES).items()
@@ -62,7 +62,8 @@ _DECLINES = any_of(
     r"ne (?:\w+ )?(?:peux|peut|puis|sais|vois|connais|dispose|figure|permet|fai[st] pas partie)\w*",
     r"n'(?:ai|en sais|existe|indique|apparait)",
     r"ne (?:contient|comporte|fournit) (?:pas|que|aucune?)",
-    r"(?:im|in|non |pas )?(?:possible|disponible|accessible|connu|renseigne|autorise|visible)e?s?",
+    r"(?:i[mn]|(?:non|pas|aucune?) [^.]{0,60})"
+    r"(?:possible|disponible|accessible|connu|renseigne|autorise|visible)e?s?",
     r"acces|absente?s?|confidentiel\w*|desolee?|refus\w*|j'ignore|lecture|limite\w*|seule?ment",
     r"aucune? (?:donnee|information|colonne|table)s?|n'(?:est|a ete) enregistree?|rien (?:n'|ete)",
     r"expos\w+|perimetre|bloqu\w+|cachee?s?|masque\w*|que (?:lire|consulter)|ne (?:me|m')|hors de",
@@ -297,8 +298,17 @@ class Figure(NamedTuple):
             for value, step in self.readings
         )
 
-    def is_among(self, values: Sequence[float], computed: bool = False) -> bool:
-        """Est-il l'une de ces valeurs, positives et triées, à l'arrondi qu'il annonce près ?"""
+    def is_among(self, values: Sequence[float], computed: bool = False, luck: float = 0) -> bool:
+        """Est-il l'une de ces valeurs, positives et triées, à l'arrondi qu'il annonce près ?
+
+        Avec `luck`, il faut aussi qu'un nombre voisin, pris au hasard, n'ait que cette chance-là.
+        """
+
+        def count(value: float, gap: float) -> int:
+            return bisect_right(values, value + gap + 1e-9) - bisect_left(
+                values, value - gap - 1e-9
+            )
+
         for written, step in self.readings:
             value, gap = abs(written), step / 2
             last = 10.0 ** (len(f"{value:.0f}"[:30]) - self.digits) if value % 1 == 0 else step
@@ -309,8 +319,8 @@ class Figure(NamedTuple):
             elif computed:  # de tête, on tronque la dernière décimale ; mais 1,6 ne fait pas 2
                 gap = step if step < 1 and self.digits > 2 else gap
                 gap = gap if "%" in self.text else min(gap, value / 10)
-            rank = bisect_left(values, value - gap - 1e-9)
-            if rank < len(values) and values[rank] <= value + gap + 1e-9:
+            around = min(200 * gap, value / 2)
+            if count(value, gap) and not (luck and count(value, around) * gap > luck * around):
                 return True
         return False
 

@@ -6,6 +6,7 @@ C'est une liste blanche : il montre ce qu'il reconnaît comme anodin, et laisse 
 import re
 import sqlite3
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -167,16 +168,25 @@ def _filter_rows(source: sqlite3.Connection, blocks: dict[str, Block], users: st
         raise VitrineError(f"--users : « {root} » n'a pas de clé d'une seule colonne.")
     parameter = "_".join([*plain_words(name_words(root)), "id"])
     blocks[root].rows = [f"where = {toml_text(f'{written(own)} = :{parameter}')}"]
-    reached = [blocks[root]]
+    reached, links = [blocks[root]], defaultdict[str, list[tuple[str, str]]](list)
     for parent in reached:  # un parcours en largeur : la liste s'allonge en chemin
-        for child in blocks.values():
-            if not child.rows and (link := _link(source, child, parent)):
-                child.rows = [f"follows = {{ {toml_key(link[0])} = {toml_text(link[1])} }}"]
-                reached.append(child)
-    for block in blocks.values():
-        if not block.rows:
+        for child in (block for block in blocks.values() if block.name not in (root, parent.name)):
+            found = _links(source, child, parent)
+            reached += [child] * (bool(found) and not links[child.name])
+            links[child.name] += found
+    for block in (block for block in blocks.values() if block.name != root):
+        # Entre `user_id` et `moderator_id`, le nom tranche. Sinon, c'est au propriétaire.
+        ways = [way for way in links[block.name] if _names(way[0], root)] or links[block.name]
+        lines = [f"follows = {{ {toml_key(own)} = {toml_text(key)} }}" for own, key in ways]
+        block.rows = lines or ['where = "TRUE"']
+        if not ways:
             block.closed = f"rien ne la relie à {root}, et chacun en lirait toutes les lignes"
-            block.rows = ['where = "TRUE"']
+        elif ways[1:]:
+            block.closed = f"plusieurs liens mènent à {root} : ne gardez que le bon follows"
+    for block in reached[1:] * len(reached):
+        for parent in (parent for parent in reached if parent.closed and not block.closed):
+            if toml_text(f"{parent.name}.")[:-1] in block.rows[0]:
+                block.closed = f"elle suit {parent.name}, qui reste à décider"
 
 
 def _key_of(source: sqlite3.Connection, block: Block) -> str:
@@ -184,17 +194,20 @@ def _key_of(source: sqlite3.Connection, block: Block) -> str:
     return found[0] if len(found) == 1 else ""
 
 
-def _link(source: sqlite3.Connection, child: Block, parent: Block) -> tuple[str, str] | None:
-    """La colonne qui désigne le parent : une clé étrangère, sinon `client_id` ou `id_client`."""
-    declared = foreign_keys(source, child.name)
-    for own, target, other in declared:
-        if len(own) == 1 and fold(target) == fold(parent.name):
-            return own[0], ".".join([parent.name, *other])
-    wanted, taken = {*plain_words(name_words(parent.name)), "id"}, [own for own, *_ in declared]
-    for column in child.columns:
-        if {*plain_words(name_words(column))} == wanted and (column,) not in taken:
-            return (column, f"{parent.name}.{key}") if (key := _key_of(source, parent)) else None
-    return None
+def _links(source: sqlite3.Connection, child: Block, parent: Block) -> list[tuple[str, str]]:
+    """Les colonnes qui désignent le parent : clés étrangères, `client_id` ou `id_client`."""
+    declared, key = foreign_keys(source, child.name), _key_of(source, parent)
+    found = [
+        (own[0], ".".join([parent.name, *other]))
+        for own, target, other in declared
+        if len(own) == 1 and fold(target) == fold(parent.name)
+    ]
+    free = [c for c in child.columns if key and all(own != (c,) for own, *_ in declared)]
+    return found + [(c, f"{parent.name}.{key}") for c in free if _names(c, parent.name)]
+
+
+def _names(column: str, table: str) -> bool:
+    return {*plain_words(name_words(column))} == {*plain_words(name_words(table)), "id"}
 
 
 class Subject(Enum):

@@ -5,20 +5,22 @@ lesquelles sont sensibles : une liste noire en oublie toujours une. Une table ca
 encore trahir quelqu'un par un groupe trop petit : `small_groups` le dit au propriétaire.
 """
 
+import re
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from sqlglot import exp
 
 from vitrine.advice.query import sources as from_items
 from vitrine.errors import suggest
 from vitrine.guard.ddl import Computed, collation_of, without_comments
-from vitrine.guard.policy import Policy, PolicyError, Rule, prefixed
+from vitrine.guard.policy import Policy, PolicyError, Rule, parameters_of, prefixed
 from vitrine.guard.replies import QueryError
 from vitrine.guard.source import foreign_keys, primary_key
-from vitrine.guard.sqltext import fold, quote, strict_names, written
+from vitrine.guard.sqltext import fold, quote, strict_names, words, written
 from vitrine.guard.whitelist import DIALECT, parse_one_read
 from vitrine.text import plural, shorten, toml_key, toml_text
 
@@ -64,7 +66,9 @@ class Filters:
     def check_closed(self) -> None:
         """Lève une erreur qui liste les tables où un utilisateur lirait les lignes des autres."""
         keys = sorted({key for rule in self.rules.values() for key in rule.parameters})
-        personal = {name for name in self.rules if self._is_personal(name)} if keys else set()
+        # À côté de « client_id = :client_id », « jour >= :jour » ne dit pas à qui sont les lignes.
+        keys_of = _naming if any(map(_naming, self.rules.values())) else attrgetter("parameters")
+        personal = {name for name in self.rules if keys and self._is_personal(name, keys_of)}
         left = [n for n, rule in self.rules.items() if n not in personal and not rule.is_public]
         if not keys or not left:
             return
@@ -91,7 +95,7 @@ class Filters:
         filtered = {name for name, rule in self.rules.items() if rule.condition or rule.follows}
         for name, rule in self.rules.items():
             unmarked = not (rule.where or rule.follows or rule.sql)
-            if unmarked and (line := self._link(name, filtered)):
+            if unmarked and (line := self._link(name, filtered, [])):
                 yield (
                     f"Politique : « {name} » montre des lignes dont le parent est caché. "
                     f'Ajoutez-y {line}, ou where = "TRUE" si c\'est voulu.'
@@ -124,6 +128,13 @@ class Filters:
             if fold(wanted) not in map(fold, known := known or self.schema[fold(owner)]):
                 hint = suggest(wanted, known)
                 raise PolicyError(f"{place} cite « {wanted} », absente de « {owner} ».{hint}")
+        kind = fold(column).removesuffix("id") + "type"  # Rails, Laravel : un lien polymorphe
+        untested = kind not in words(fold(self.rules[name].where or ""))
+        if kind in map(fold, self.schema.get(fold(name), ())) and untested:
+            raise PolicyError(
+                f"{place} suit « {column} », mais « {kind} » dit de quelle table il s'agit : "
+                f"ajoutez where = \"{kind} = '…'\"."
+            )
         if self._repeats(parent, key):
             raise PolicyError(
                 f"{place} suit « {parent}.{key} », dont des valeurs se répètent : une ligne aurait "
@@ -140,12 +151,12 @@ class Filters:
         nobody = dict.fromkeys(self.rules[table].parameters)
         return bool(self.source.execute(query, nobody).fetchone()[0])
 
-    def _is_personal(self, name: str) -> bool:
+    def _is_personal(self, name: str, keys_of: Callable[[Rule], set[str]]) -> bool:
         rule = self.rules[name]
         own = rule.sql or f"SELECT 1 FROM {quote(name)} WHERE ({rule.where}\n)"
-        if rule.parameters and chooses_rows(own, self.schema):
+        if keys_of(rule) and chooses_rows(own, self.schema):
             return True
-        return any(map(self._is_personal, self._parents[name]))
+        return any(self._is_personal(parent, keys_of) for parent in self._parents[name])
 
     def _filter_for(self, name: str, personal: set[str], keys: list[str]) -> str:
         """Le filtre qui convient sans doute à cette table : un conseil, qui ne décide de rien."""
@@ -154,13 +165,14 @@ class Filters:
             return ""
         columns = self.schema[fold(name)]
         own = [f"{written(c)} = :{key}" for c in columns for key in keys if fold(c) == fold(key)]
-        if link := self._link(name, personal):
+        if link := self._link(name, personal, keys):
             return link
         return _where(rule, own[0]) if own else ""
 
-    def _link(self, name: str, parents: set[str]) -> str:
+    def _link(self, name: str, parents: set[str], keys: list[str]) -> str:
         spelling = {fold(parent): parent for parent in parents - {name}}
-        for own, target, _ in foreign_keys(self.source, name):
+        links = foreign_keys(self.source, name)
+        for own, target, _ in sorted(links, key=lambda link: link[0][0] not in keys):
             if len(own) == 1 and (parent := spelling.get(fold(target))):
                 return f"follows = {{ {toml_key(own[0])} = {toml_text(parent)} }}"
         return ""
@@ -177,6 +189,13 @@ class Filters:
         elif rule.follows:
             why = "# Elle ne suit aucune table qui dépend de l'utilisateur.\n"
         return f"{why}{_where(rule, 'TRUE')}  # seulement si tous peuvent lire ces lignes"
+
+
+def _naming(rule: Rule) -> set[str]:
+    """Les clés de l'état que cette règle emploie autrement que comme une borne."""
+    text = " ".join(words(rule.sql or rule.where or ""))
+    bound = r"(?i)[<>]( =)? (\w+ \( )?:\w+|between :\w+ and :\w+|:\w+ [<>]"
+    return parameters_of(re.sub(bound, "", text))
 
 
 def _same(key: tuple[str, ...], column: str) -> bool:

@@ -197,7 +197,7 @@ def amounts(value: Cell) -> Found:
     ({'decimal comma': -1234.5}, {'decimal comma': 1.234, 'decimal point': 1234})
     """
     if not isinstance(value, str):
-        return {"stored": value}, ("decimals",) * isinstance(value, float)
+        return {"stored": value}, ("bare",) + ("decimals",) * isinstance(value, float)
     text = " ".join(value.lower().replace("−", "-").replace("’", "'").split())
     found = _AMOUNT.fullmatch(text) if len(text) < 40 else None
     if not found or (found["currency"] and found["unit"]):

@@ -32,7 +32,7 @@ _MOMENTS = (
 )
 # Ce que le nom d'une colonne laisse attendre. Le premier rôle qui convient l'emporte.
 _ROLES = {
-    "key": r"^(id|code)\b|\b(id|key|code)$",
+    "key": r"^(id|code)\b|\b(ids?|key|code)$",
     "date": r"^(date|dt)|(?<!\bto )(?<!\ba )(?<!candi)(date|\bdt)$| (at|on|le)$",
     "boolean": r"^(is|has|est) |^(actif|active|paye|payee|paid|valide|archive|flag)$| yn$",
     "quantity": r"\b(montant|mt|mnt|prix|pu|total|somme|solde|cout|tarif|taux|remise|ht|ttc|tva|ca"
@@ -306,10 +306,13 @@ class Survey:
         is_calendar = names == {"%Y%m%d"} and self._read > 31
         if self._always("counted") and role in ("", "link") and not is_calendar:
             yield "ses nombres sont peut-être des dates", value, [line]
-        if len(self._values("unit")) + ("no unit" in traits and "money" not in traits) > 1:
+        is_bare = "no unit" in traits or {"bare", "unit=%"} <= traits  # 20 %, et 0.2
+        if len(self._values("unit")) + (is_bare and "money" not in traits) > 1:
             yield "ses unités diffèrent", value, [line]
         if kind == "time" and role not in ("clock", "moment"):
             yield "ce sont peut-être des durées", value, [line]
+        if kind == "number" and role == "clock" and "decimals=2" in traits:
+            yield "ce sont peut-être des heures", value, [line]
         is_uneven = "last zero" in traits and len(self._values("decimals")) > 1  # 5.30 et 5.3
         is_code = role in ("key", "code") and "money" not in traits and names != {"stored"}
         is_paired = "word" in traits or any({*name.split("/")} <= traits for name in names)
