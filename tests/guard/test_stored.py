@@ -68,7 +68,7 @@ def test_a_day_joined_to_a_moment_is_suspect(guarded):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("taux", "'20%';0.2"), ("heure", "'9.30';'14.15'"), ("ids", "'1,2';'3,10'")],,
+    [("taux", "'20%';0.2"), ("heure", "'9.30';'14.15'"), ("ids", "'1,2';'3,10'")],
 )
 def test_what_has_two_meanings_stays_as_stored(guarded, name, values):
     guard = guarded(column("", values).replace("(x ", f"({name} "), '[tables.t]\ncolumns = "*"')

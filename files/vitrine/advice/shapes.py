@@ -375,7 +375,8 @@ def other_formats(query: Query) -> Iterator[tuple[str, str]]:
             continue
         remedy = _as_date(query, value, place, texts) or _as_number(query, column, place, stored)
         if remedy:
-            yield f"{place} a un autre format{_example(place, texts[0])}.", remedy
+            odd = min(texts, key=lambda text: text.replace(".", "").isdecimal())
+            yield f"{place} a un autre format{_example(place, odd)}.", remedy
 
 
 def _as_date(query: Query, value: exp.Expr, place: Place, stored: list[str]) -> str:
