@@ -371,7 +371,8 @@ def other_formats(query: Query) -> Iterator[tuple[str, str]]:
         if isinstance(value.parent, _SHOWING) or not (place := query.place(column)):
             continue
         stored = [] if place in query.catalog.marks else query.catalog.values(place, SAMPLE_ROWS)
-        if not (texts := [str(cell) for cell in stored if cell != ""]):
+        sample = stored if str in map(type, stored) else stored[:1]  # les nombres se ressemblent
+        if not (texts := [str(cell) for cell in sample if cell != ""]):
             continue
         remedy = _as_date(query, value, place, texts) or _as_number(query, column, place, stored)
         if remedy:
@@ -408,14 +409,14 @@ def _as_number(query: Query, column: exp.Column, place: Place, stored: list[obje
     is_equality = isinstance(use, exp.EQ | exp.NEQ | exp.In)
     if is_equality and set(stored) == {-1, 0} and {"1", "TRUE"} & {*map(sql_of, others)}:
         return "avec -1, qui y veut dire vrai"
-    if not texts or _are_dates(stored):
+    is_test = isinstance(use, exp.Not | exp.Connector | exp.Where)
+    numbers = [other for other in others if other.is_number or isinstance(other, exp.Boolean)]
+    if not texts or (others and not numbers and not isinstance(use, _ORDERING)):
+        return ""
+    if _are_dates(stored) or len(set(value.find_all(exp.Column))) > 1:
         return ""
     ours = sql_on(value, column, quote(place.column))
     is_number = f"CAST({ours} AS NUMERIC) = {ours}"
-    is_test = isinstance(use, exp.Not | exp.Connector | exp.Where)
-    numbers = [other for other in others if other.is_number or isinstance(other, exp.Boolean)]
-    if len(set(value.find_all(exp.Column))) > 1:
-        return ""
     if is_test or (numbers and not isinstance(use, _ORDERING)):
         is_misread = any(texts) and not query.catalog.has(place, is_number)
     elif numbers or isinstance(use, ARITHMETIC):
