@@ -29,6 +29,10 @@ from vitrine.text import shorten
 PAST_CHARS = 4_000  # la place que se partagent les lignes et les longs textes des tours passés
 SHOWN_ROWS = 20  # sous une réponse retenue
 OLD_ROWS = "Ancien résultat, abrégé : refais la requête s'il te faut ses lignes."
+COPIED = Miss(
+    "la réponse recopie un exemple",
+    "Ce n'était pas un exemple. Réponds à la question, avec les valeurs que rend executer_sql.",
+)
 NO_ANSWER = {
     "fr": ("Je n'ai pas de réponse sûre à cette question.", "Voici ce qu'a rendu ma requête :"),
     "en": ("I have no sure answer to this question.", "Here is what my query returned:"),
@@ -95,6 +99,8 @@ class Callbacks:
         def miss_in(reply: LlmResponse) -> Miss | None:
             if not (self._check and (text := _conclusion(reply))):
                 return None
+            if any(phrases["example_end"] in text for phrases in PHRASES.values()):
+                return COPIED
             earlier = _queries(past)
             return check_answer(text, queries, earlier=earlier, said=said, policy=self._policy)
 

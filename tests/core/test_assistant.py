@@ -17,6 +17,7 @@ from tests.scripts import first_cell, query, steps
 from vitrine.assistant import Conversation
 from vitrine.errors import VitrineError
 from vitrine.guard import Guard
+from vitrine.instruction.schema import PHRASES
 from vitrine.models.scripted import NO_MODEL, ScriptedModel, current_turn
 
 OTHER = Gemini(model="gemini-x", base_url="http://127.0.0.1:9", client_kwargs={"api_key": "x"})
@@ -174,3 +175,8 @@ def test_a_model_that_fails_logs_no_traceback(caplog):
     with caplog.at_level("ERROR", "google_adk"), pytest.raises(VitrineError, match="branché"):
         vitrine.ask("Combien ?", policy="bare", model=NO_MODEL)
     assert not [record for record in caplog.records if record.exc_info]
+
+
+def test_the_end_of_an_example_is_no_answer():
+    parrot = ScriptedModel(script=lambda request: PHRASES["fr"]["example_end"])
+    assert "exemple" in vitrine.ask("Combien ?", policy="bare", model=parrot).withheld
