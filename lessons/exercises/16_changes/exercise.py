@@ -29,6 +29,5 @@ def changes(before: list[Run], after: list[Run]) -> tuple[set[str], set[str]]:
 def is_set_aside(case: str) -> bool:
     """Vrai pour la moitié environ des identifiants de cas, sans que vous choisissiez lesquels."""
     # À vous : un cas ne doit jamais changer de côté, ni demain, ni sur une autre machine.
-    # hashlib tire d'un texte des octets qui semblent pris au hasard, mais sont toujours les mêmes.
     raise NotImplementedError
     # Fin de votre code.
