@@ -93,7 +93,9 @@ print(guard.snapshot_path().exists())"""
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"][: 1 if os.name == "nt" else 3])
 def test_killed_program_leaves_no_folder(name):
-    code = """from vitrine import scratch
+    code = """import signal
+from vitrine import scratch
+signal.signal(getattr(signal, "SIGHUP", signal.SIGTERM), signal.SIG_DFL)  # nohup l'ignore
 (scratch.new_folder() / "copie.db").touch()
 with scratch.temporary_folder():
     print(flush=True)
