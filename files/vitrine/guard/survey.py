@@ -328,5 +328,8 @@ def _label(value: Cell) -> Found:
 
 def judge(values: Collection[Any], role: str = "") -> Survey | None:
     """La première nature qui a quelque chose à dire de ces valeurs."""
-    surveys = (Survey(Read(kind), role).add(values) for kind in (*READERS, "label"))
+    kinds: tuple[str, ...] = (*READERS, "label")
+    if str not in map(type, values):  # de vrais nombres ne peuvent être que -1 et 0, ou des dates
+        kinds = () if role in ("key", "code", "quantity") else ("boolean", "date")
+    surveys = (Survey(Read(kind), role).add(values) for kind in kinds)
     return next((survey for survey in surveys if survey.verdict()), None)
