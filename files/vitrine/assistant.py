@@ -38,7 +38,7 @@ from vitrine.defaults import choose_data, choose_model
 from vitrine.errors import VitrineError, suggest
 from vitrine.exchange import Exchange, Step, ToolCall, ToolResponse, Usage, as_json
 from vitrine.guard import Guard, Policy
-from vitrine.instruction import RULES, find_terms
+from vitrine.instruction import RULES, define, find_terms
 from vitrine.models.scripted import MAX_CALLS, ReplayModel, ScriptedModel, Stopped, Tape, spoken
 from vitrine.settings import default_model, load_env, redact
 from vitrine.text import shorten
@@ -154,9 +154,7 @@ class Chat:
                 await self._conversation.rewind()
                 raise
         glossary = self._assistant.guard.policy.glossary
-        terms = find_terms(glossary, question)
-        terms += find_terms(glossary, " ".join(glossary[term] for term in terms))
-        definitions = {term: glossary[term] for term in terms}
+        definitions = define(glossary, find_terms(glossary, question))
         return Answer(turn.response, turn.queries(), turn.withheld, definitions)
 
 

@@ -64,7 +64,7 @@ def _named_in_alias(query: Query, select: exp.Select, call: exp.Expr) -> list[Pa
     """`COUNT(*) AS nb_clients FROM clients JOIN …` dit ce qu'il veut compter."""
     words = name_words(call.parent.alias if call.parent else "").split()
     first = _all_paths(select)[0]
-    counted = words[1:2] if words[:1] in (["nb"], ["nombre"]) else words[-1:]
+    counted = words[1:2] if words[:1] in (["nb"], ["nombre"]) else []
     is_named = name_words(_name(query, select, first)) in (*counted, *words[-1:])
     return [first] if is_named and {"par", "per"}.isdisjoint(words) else []
 
@@ -131,7 +131,7 @@ def _terms(node: exp.Expr) -> list[exp.Expr]:
     is_scaled = isinstance(node, exp.Mul | exp.Div) and node.expression.is_number
     if is_scaled or isinstance(node, exp.Paren | exp.Round):
         return _terms(node.this)
-    # Sous un CASE ou un COALESCE, une différence reste une différence.
+    # Sous un CASE, un COALESCE ou un ABS, une différence reste une différence.
     branches = [case.args["true"] for case in node.args.get("ifs") or []] or [node.this]
     wraps = isinstance(node, exp.Case | exp.Coalesce | exp.Abs)
     inner = [_terms(branch) for branch in branches] if wraps else []

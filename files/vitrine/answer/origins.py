@@ -173,22 +173,19 @@ class Sources:
             for table in tables if todo else ():
                 table.compute(start, figures, found)
             for _ in range(2):  # un résultat peut servir au suivant : « 174 de plus, soit 101 % »
-                if todo:
-                    sentence = answer.text[start : start + 500].partition("\n")[0]
-                    found.combine(sure[-6:], [*previous[-4:], *asked], singles, totals, sentence)
+                if not todo:
+                    break
+                sentence = answer.text[start : start + 500].partition("\n")[0]
+                found.combine(sure[-6:], [*previous[-4:], *asked], singles, totals, sentence)
+                done = {f.start for f in todo if found.has(answer, f) or self._counts(answer, f)}
+                if precise := [f for f in todo if f.start not in done and f.digits >= least]:
                     anywhere = [r.value for f in [*known, *sure][-SHORT:] for r in f.readings]
                     far = [*within, _crossed([*anywhere, *totals, *cells])]
-                    done = {
-                        f.start
-                        for f in todo
-                        if found.has(answer, f)
-                        or self._counts(answer, f)
-                        or (f.digits >= least and any(f.is_among(v, True, LUCK) for v in far))
-                    }
-                    sure += [figure for figure in todo if figure.start in done]
-                    todo = [figure for figure in todo if figure.start not in done]
-                    if not done:
-                        break
+                    done |= {f.start for f, v in product(precise, far) if f.is_among(v, True, LUCK)}
+                if not done:
+                    break
+                sure += [figure for figure in todo if figure.start in done]
+                todo = [figure for figure in todo if figure.start not in done]
             yield from todo
             previous = [*previous, *sure][-max(2, len(sure)) :] if sure else previous
             known += sure

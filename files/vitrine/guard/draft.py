@@ -168,25 +168,29 @@ def _filter_rows(source: sqlite3.Connection, blocks: dict[str, Block], users: st
         raise VitrineError(f"--users : « {root} » n'a pas de clé d'une seule colonne.")
     parameter = "_".join([*plain_words(name_words(root)), "id"])
     blocks[root].rows = [f"where = {toml_text(f'{written(own)} = :{parameter}')}"]
-    reached, links = [blocks[root]], defaultdict[str, list[tuple[str, str]]](list)
+    reached, links = [blocks[root]], defaultdict[str, list[tuple[str, str, str]]](list)
     for parent in reached:  # un parcours en largeur : la liste s'allonge en chemin
         for child in (block for block in blocks.values() if block.name not in (root, parent.name)):
             found = _links(source, child, parent)
             reached += [child] * (bool(found) and not links[child.name])
-            links[child.name] += found
+            links[child.name] += [(own, key, parent.name) for own, key in found]
+    followers = defaultdict[str, list[Block]](list)
     for block in (block for block in blocks.values() if block.name != root):
         # Entre `user_id` et `moderator_id`, le nom tranche. Sinon, c'est au propriétaire.
         ways = [way for way in links[block.name] if _names(way[0], root)] or links[block.name]
-        lines = [f"follows = {{ {toml_key(own)} = {toml_text(key)} }}" for own, key in ways]
+        lines = [f"follows = {{ {toml_key(own)} = {toml_text(key)} }}" for own, key, _ in ways]
         block.rows = lines or ['where = "TRUE"']
         if not ways:
             block.closed = f"rien ne la relie à {root}, et chacun en lirait toutes les lignes"
         elif ways[1:]:
             block.closed = f"plusieurs liens mènent à {root} : ne gardez que le bon follows"
-    for block in reached[1:] * len(reached):
-        for parent in (parent for parent in reached if parent.closed and not block.closed):
-            if toml_text(f"{parent.name}.")[:-1] in block.rows[0]:
-                block.closed = f"elle suit {parent.name}, qui reste à décider"
+        else:
+            followers[ways[0][2]].append(block)
+    closed = [block for block in reached if block.closed]
+    for parent in closed:  # de même : fermer une table ferme celles qui la suivent
+        for block in followers[parent.name]:
+            block.closed = f"elle suit {parent.name}, qui reste à décider"
+            closed.append(block)
 
 
 def _key_of(source: sqlite3.Connection, block: Block) -> str:

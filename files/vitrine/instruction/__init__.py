@@ -41,9 +41,7 @@ def build_prompt(
     phrases, glossary, today = PHRASES[locale], policy.glossary, policy.today or date.today()
     terms = find_terms(glossary, question)
     found = find_values(tables, question, terms)
-    # Une définition peut en appeler une autre : le panier moyen suppose le chiffre d'affaires.
-    terms += find_terms(glossary, " ".join(glossary[term] for term in terms))
-    hints = [f"{term} : {glossary[term]}" for term in dict.fromkeys(terms)]
+    hints = [f"{term} : {meaning}" for term, meaning in define(glossary, terms).items()]
     hints += [
         f"{words} : " + phrases["period"].format(f"'{start}'", f"'{end}'")
         for words, start, end in find_periods(question, today)
@@ -168,6 +166,12 @@ def find_terms(glossary: Mapping[str, str], text: str) -> list[str]:
     whole = [m for m in ValueIndex(entries).search(words, plain_words(text)) if m.whole]
     used = {entries[match.value] for match in best_matches(whole, words)}
     return [term for term in glossary if term in used]
+
+
+def define(glossary: Mapping[str, str], terms: Sequence[str]) -> dict[str, str]:
+    """Leurs définitions, puis celles qu'elles appellent : le panier moyen suppose le CA."""
+    called = find_terms(glossary, " ".join(glossary[term] for term in terms))
+    return {term: glossary[term] for term in [*terms, *called]}
 
 
 def choose_examples(examples: Sequence[Example], question: str) -> list[Example]:
