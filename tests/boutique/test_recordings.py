@@ -1,7 +1,10 @@
 """Les enregistrements livrés se rejouent en entier, et ne valent que pour ce qu'ils ont lu."""
 
 import asyncio
+import sqlite3
 from collections import Counter
+from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 
@@ -15,6 +18,7 @@ from vitrine.guard import Guard, Limits, Policy
 from vitrine.models.errors import Unreached
 
 CANDLES = "Il reste des bougies ?"
+MAX_STEPS = 5_000_000  # des instructions de SQLite : leur nombre ne dépend pas de la machine
 
 
 def replay(model, policy, questions, **options):
@@ -36,6 +40,25 @@ def test_a_recording_matches_what_the_model_is_sent_today(name):
     model = choose_model(f"recorded/{name}")
     outcomes = replay(model, model.recording.policy, model.recording.takes)
     assert set(outcomes) == {"à jour"}, f"{outcomes} : relancez benchmarks/record.py"
+
+
+@pytest.mark.parametrize("name", ["bare", "glossary", "full"])
+def test_no_replay_depends_on_the_speed_of_the_machine(name):
+    """Une requête proche de la limite de temps périmerait le rejeu sur une machine plus lente."""
+    recording = choose_model(f"recorded/{name}").recording
+    replies = [reply for take in recording.takes.values() for reply in take.values()]
+    queries = {call.args["requete"] for reply in replies for call in reply.get_function_calls()}
+    costly = []
+    with (
+        Guard(*choose_data(None, recording.policy)) as guard,
+        closing(sqlite3.connect(guard.snapshot_path())) as db,
+    ):
+        for sql in queries:
+            if guard.execute(sql)["status"] != "refused":
+                db.set_progress_handler(partial(costly.append, sql), MAX_STEPS)
+                with suppress(sqlite3.Error):
+                    db.execute(sql).fetchall()
+    assert queries and not set(costly)
 
 
 def test_another_prompt_and_an_unknown_question_are_told():

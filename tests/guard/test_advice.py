@@ -193,8 +193,16 @@ def test_foreign_key_sought_in_its_parent_is_the_key_itself(ask):
     assert "avec c.id," in message and "JOIN" not in message
     assert "avec l.order_id" not in ask("SELECT id FROM lignes l")["message"]
     assert "JOIN" in ask("SELECT client_id FROM lignes, clients")["message"]
-    borrowed = 'SELECT id FROM "order" WHERE client_id IN (SELECT client_id FROM clients)'
-    assert "IN (SELECT id FROM clients …)" in ask(borrowed)["message"]
+
+
+def test_idle_subquery_is_refused_before_it_runs(ask):
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
+    reply = ask(f'{endless}, "order" WHERE client_id IN (SELECT client_id FROM clients)')
+    assert (reply["status"], reply["repairable"]) == ("refused", True)
+    assert "IN (SELECT id FROM clients …)" in reply["message"]
+    among = "SELECT nom FROM produits WHERE rayon_id IN (SELECT {} FROM rayons)".format
+    assert "l'une de : id, nom" in ask(among("commentaire"))["message"]
+    assert "message" not in ask(among("id"))
 
 
 def test_grader_gets_no_advice(session):
@@ -227,11 +235,8 @@ def test_through_the_isolated_process(shop):
         ("SELECT count(actif = 1) FROM clients", "SUM(actif = 1)"),
         ("SELECT count(CASE WHEN actif THEN 1 ELSE 0 END) FROM clients", "SUM(CASE WHEN"),
         ("SELECT count(CASE WHEN actif THEN 1 END), count(actif OR NULL) FROM clients", ""),
-        ("SELECT nom FROM produits WHERE rayon_id IN (SELECT rayon_id FROM rayons)", "IN (S"),
-        ("SELECT nom FROM produits WHERE id IN (SELECT commentaire FROM rayons)", "id, nom"),
-        ("SELECT nom FROM produits WHERE rayon_id IN (SELECT id FROM rayons)", ""),
     ],
 )
-def test_a_count_or_a_subquery_that_filters_nothing_is_pointed_out(ask, sql, remedy):
+def test_a_count_that_filters_nothing_is_pointed_out(ask, sql, remedy):
     reply = ask(sql)
     assert proposal(reply).startswith(remedy) if remedy else "message" not in reply

@@ -58,7 +58,6 @@ def review(reply: Reply, query: Query) -> Reply:
         shapes.blank_labels,
         shapes.miswritten_dates,
         shapes.counted_conditions,
-        shapes.idle_subqueries,
         shapes.null_comparisons,
         joins.repeated_rows,
         shapes.integer_divisions,
@@ -84,6 +83,12 @@ def review(reply: Reply, query: Query) -> Reply:
 def objection(query: Query) -> QueryError | None:
     """Ce qui rend le résultat trop sûrement faux pour être montré, même au correcteur."""
     return next(iter(_run(query, _old_spellings, _mistyped_names, _lost_rowids)), None)
+
+
+def refuse_idle_subquery(query: Query) -> None:
+    """Avant l'exécution : SQLite la rejouerait à chaque ligne, jusqu'à la limite de temps."""
+    for fact, remedy in _run(query, shapes.borrowed_columns):
+        raise Refused(f"{fact} Rappelez l'outil avec {remedy}", repairable=True)
 
 
 def policy_faults(

@@ -70,11 +70,6 @@ def borrowed_columns(query: Query) -> Iterator[tuple[str, str]]:
         )
 
 
-def idle_subqueries(query: Query) -> Iterator[Advice]:
-    for fact, remedy in borrowed_columns(query):
-        yield Advice(f"{fact} Rappelez l'outil avec {remedy}")
-
-
 def null_comparisons(query: Query) -> Iterator[Advice]:
     """Rien n'est égal à NULL, ni différent : un NULL dans la liste, et NOT IN ne garde rien."""
     if any(isinstance(equal.expression, exp.Null) for equal in query.find(exp.EQ, exp.NEQ)):

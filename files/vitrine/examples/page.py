@@ -13,8 +13,7 @@ import threading
 import uuid
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +56,8 @@ class Entry:
     question: str
     answer: Answer | None = None
     error: str = ""
-    export: dict[str, Any] = field(default_factory=dict)  # les colonnes et les lignes du CSV
+    export: bytes = b""  # le CSV
+    whole: bool = True  # a-t-il toutes les lignes ?
     reported: bool = False
 
 
@@ -74,9 +74,11 @@ def show(assistant: Assistant, state: dict[str, Any]) -> None:
         st.html(render("answer.html", entry=entry, readable=readable, chart=chart))
         buttons = st.container(horizontal=True)
         if entry.export:
-            part = "le début des lignes" if entry.export["truncated"] else "les lignes"
-            data = partial(to_csv, entry.export["columns"], entry.export["rows"])
-            buttons.download_button(f"Télécharger {part} (CSV)", data, "lignes.csv", key=f"c{rank}")
+            label = f"Télécharger {'les' if entry.whole else 'le début des'} lignes (CSV)"
+            # Sans « ignore », le clic rejouerait la page, qui peut alors perdre le téléchargement.
+            buttons.download_button(
+                label, entry.export, "lignes.csv", key=f"c{rank}", on_click="ignore"
+            )
         if entry.answer and buttons.button("Cette réponse est fausse", key=f"f{rank}"):
             try:
                 save_case(entries[: rank + 1], state)
@@ -92,7 +94,9 @@ def show(assistant: Assistant, state: dict[str, Any]) -> None:
                 if (result := entry.answer.result) and result["rows"]:
                     # Le modèle n'a peut-être lu que le début des lignes, ou d'un long texte.
                     whole = assistant.guard.execute_whole(result["sql"], state)
-                    entry.export = whole if whole["status"] == "ok" else result
+                    result = whole if whole["status"] == "ok" else result
+                    entry.export = to_csv(result["columns"], result["rows"])
+                    entry.whole = not result["truncated"]
             except VitrineError as error:
                 entry.error = str(error)
             entries.append(entry)

@@ -16,7 +16,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import partial
 
-from vitrine.advice import objection, review
+from vitrine.advice import objection, refuse_idle_subquery, review
 from vitrine.advice.joins import locate
 from vitrine.advice.query import Catalog, Query
 from vitrine.guard.authorizer import install_authorizer
@@ -96,6 +96,8 @@ class Session:
         try:
             query = Query(check_query(sql, schema), self.catalog)
             check_quoted_names(self.connection, sql, query.tree)
+            if not whole:  # le correcteur, lui, exécute une référence telle qu'elle est écrite
+                refuse_idle_subquery(query)
             with closing(self.connection.execute(pin_clock(sql))) as cursor:
                 reply = (read_whole if whole else read_capped)(cursor, self.limits)
         except QueryError as error:
