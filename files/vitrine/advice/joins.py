@@ -49,15 +49,42 @@ def repeated_rows(query: Query) -> Iterator[Advice]:
         if isinstance(value, exp.Distinct):
             yield from _merged_amounts(query, call) if kind != "count" else ()
             continue
-        for term in _terms(value) if kind in ("sum", "total") else [value]:
-            # Quantité de la ligne fois prix du produit : c'est le couple qui ne doit pas revenir.
-            measured = _paths(query, term)
+        # Quantité de la ligne fois prix du produit : c'est le couple qui ne doit pas revenir.
+        is_sum = kind in ("sum", "total")
+        for term, measured in _added(query, value) if is_sum else [(value, _paths(query, value))]:
             if kind == "count" and (not measured or term in _groups(call)):
                 measured = _named_in_alias(query, select, call)
             if measured:
                 yield from _repeated_measure(query, select, call, term, measured)
             else:
                 yield from _counted_combinations(query, select, call, term)
+
+
+def missing_joins(query: Query) -> Iterator[Advice]:
+    """Dans `FROM produits, lignes GROUP BY produits.id`, chaque produit a toutes les lignes."""
+
+    def owners(node: exp.Expr) -> set[int]:
+        return {id(query.owner(column)) for column in node.find_all(exp.Column)}
+
+    for group in query.find(exp.Group):
+        select = group.parent_select
+        joins = select.args.get("joins") if select else None
+        if not select or not joins or any(j.args.get("using") or j.method for j in joins):
+            continue
+        links = [*map(owners, [*conditions(select), *select.selects])]
+        links += [{id(source), *owners(source)} for source in sources(select)]
+        linked = owners(group)
+        for link in links * len(joins):  # de proche en proche
+            linked |= link if link & linked else set()
+        places = filter(None, map(query.place, group.expressions))
+        if any(query.catalog.values(place, most=2)[1:] for place in places):
+            for item in filter(is_aggregated, select.selects):
+                if owners(item) - linked:
+                    yield Advice(
+                        f"{shorten(sql_of(item.unalias()))} vaut la même chose dans tous les "
+                        "groupes, car rien ne relie ses lignes à celles du GROUP BY. Rappelez "
+                        "l'outil en ajoutant la condition de jointure."
+                    )
 
 
 def _named_in_alias(query: Query, select: exp.Select, call: exp.Expr) -> list[Path]:
@@ -121,6 +148,17 @@ def _merged_amounts(query: Query, call: exp.Expr) -> Iterator[Advice]:
             f"{shorten(sql_of(call))} ne compte qu'une fois deux montants égaux. Rappelez l'outil "
             "sans DISTINCT ni jointure qui répète : filtrez avec IN (SELECT …)."
         )
+
+
+def _added(query: Query, value: exp.Expr) -> Iterator[tuple[exp.Expr, list[Path]]]:
+    """Chaque terme d'une somme et ses tables, même si une sous-requête les réunit sous un alias."""
+    for term in _terms(value):
+        paths = _paths(query, term)
+        if isinstance(term, exp.Column) and paths[1:]:
+            for _, inner in _added(query, query.definitions(term)[0]):
+                yield term, [(paths[0][0], *rest) for rest in inner]
+        else:
+            yield term, paths
 
 
 def _terms(node: exp.Expr) -> list[exp.Expr]:

@@ -11,6 +11,7 @@ from vitrine.advice.query import (
     Advice,
     Place,
     Query,
+    find_name,
     function_name,
     own,
     sources,
@@ -18,6 +19,7 @@ from vitrine.advice.query import (
     sql_on,
     user_of,
 )
+from vitrine.guard.spellings import dates
 from vitrine.guard.sqltext import DATE_FUNCTIONS, name_words, quote, written
 from vitrine.guard.tidy import Mark
 from vitrine.matching import is_quotable, literal
@@ -31,7 +33,9 @@ ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Sum, exp.Avg, exp
 _ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Ordered, exp.Min, exp.Max)
 _SHOWING = (exp.Select, exp.Alias, exp.Count, exp.Distinct, exp.Group, exp.GroupConcat)
 ISO = re.compile(r"\d{4}(-\d\d(-\d\d( \d\d(:\d\d){0,2}(\.\d+)?)?)?)?")
-_YEAR_LAST = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d{4}\b.*")
+_YEAR_LAST = re.compile(r"([\d%_]{1,2}[/.-]){1,2}\d{4}\b.*")
+_LEADING_NUMBER = re.compile(r"^(0|[1-9]\d*)(\.\d+(?= ))?")  # ni le code 007, ni le code 5.30
+_UNPADDED = re.compile(r"(?:^|(?<=[- :]))\d(?![\d.])")  # le 9 de '9:00', le 3 de '2025-3-15'
 _CUT_SHORT = re.compile(r"\s*-?\d+([\s,]\d+)+(\.\d+)?\D*")  # SQLite lit 1 dans '1 234,50'
 
 
@@ -219,6 +223,18 @@ def _are_dates(values: list[object]) -> bool:
     return any(ISO_DATE.fullmatch(str(value)) for value in values)
 
 
+def unpadded_bounds(query: Query) -> Iterator[Advice]:
+    """Comme textes, '9:00' vient après '18:30'."""
+    for test in query.find(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between):
+        for text in filter(None, map(query.text, test.iter_expressions())):
+            padded = _UNPADDED.sub(r"0\g<0>", text)
+            if re.match(r"\d{4}-\d|\d\d?:\d\d", text) and padded != text:
+                yield Advice(
+                    "Les dates et les heures se comparent comme des textes. "
+                    f"Rappelez l'outil avec : {literal(padded)}"
+                )
+
+
 def miswritten_dates(query: Query) -> Iterator[Advice]:
     for node in query.find(exp.Func, exp.Sub, exp.Add):
         if isinstance(node, exp.Sub | exp.Add):
@@ -331,14 +347,30 @@ def marked(query: Query) -> Iterator[tuple[exp.Column, Place, Mark]]:
 
 def ambiguous_uses(query: Query) -> Iterator[Advice]:
     """'03/04/2025' s'affiche et se compte, mais ne se trie, ne se compare ni ne se calcule."""
-    for column, place, mark in marked(query):
-        if not mark.tidied and _is_interpreted(query, user_of(column, KEEPERS)):
-            yield Advice(
-                f"Le format de {place} est incertain{_example(place, mark.example)} : on ne peut "
-                "ni la trier, ni la comparer, ni calculer dessus. Rappelez l'outil pour l'afficher "
-                "telle quelle, ou répondez que la politique doit d'abord dire : "
-                + mark.lines(place.column)
-            )
+    used = [
+        (place, mark)
+        for column, place, mark in marked(query)
+        if not mark.tidied and _is_interpreted(query, user_of(column, KEEPERS))
+    ]
+    for place, mark in [*used, *_joined_by_name(query)]:
+        yield Advice(
+            f"Le format de {place} est incertain{_example(place, mark.example)} : on ne peut "
+            "ni la trier, ni la comparer, ni calculer dessus. Rappelez l'outil pour l'afficher "
+            "telle quelle, ou répondez que la politique doit d'abord dire : "
+            + mark.lines(place.column)
+        )
+
+
+def _joined_by_name(query: Query) -> Iterator[tuple[Place, Mark]]:
+    """USING et NATURAL comparent sans l'écrire : ici, une colonne ambiguë à une autre, propre."""
+    doubtful = {place: mark for place, mark in query.catalog.marks.items() if not mark.tidied}
+    for join in query.find(exp.Join) if doubtful else []:
+        tables = [*filter(None, map(query.table, sources(join.parent)))]
+        using = [name.name for name in join.args.get("using") or []]
+        for name in query.columns(join.this) if join.method else using:
+            places = [Place(t, c) for t in tables if (c := find_name(name, query.schema[t]))]
+            if not all(place in doubtful for place in places):
+                yield from ((place, doubtful[place]) for place in places if place in doubtful)
 
 
 def _is_interpreted(query: Query, value: exp.Expr) -> bool:
@@ -391,10 +423,15 @@ def _as_date(query: Query, value: exp.Expr, place: Place, stored: list[str]) -> 
     wants_iso = bool(is_clock) or any(map(ISO_DATE.fullmatch, texts))
     computes = isinstance(value.parent, (*ARITHMETIC, *_ORDERING))
     if (wants_iso and not any(ISO.fullmatch(text[:10]) for text in stored)) or (
-        computes and all(map(_YEAR_LAST.fullmatch, stored))
+        computes and all(map(_has_year_last, stored))
     ):
         return "en convertissant ces dates, avec substr par exemple"
     return ""
+
+
+def _has_year_last(text: str) -> bool:
+    """'31/03/2025' et 'mars 2025' ne se trient pas comme le calendrier."""
+    return bool(re.search(r"\D\d{4}\b", text) and (dates(text)[0] or dates(f"1/{text}")[0]))
 
 
 def _as_number(query: Query, column: exp.Column, place: Place, stored: list[object]) -> str:
@@ -417,10 +454,14 @@ def _as_number(query: Query, column: exp.Column, place: Place, stored: list[obje
     elif numbers or isinstance(use, ARITHMETIC):
         blanks = f" AND {ours} <> ''" * (isinstance(use, exp.Sum) or _minds_blanks(query))
         is_misread = query.catalog.has(place, f"NOT {is_number}{blanks}")
-    else:  # un tri, une conversion : des téléphones de même longueur se trient bien
+    elif isinstance(use, _ORDERING):  # '5 mg' vient après '10 mg' ; des téléphones se trient bien
+        units = {_LEADING_NUMBER.sub("", text) for text in texts if text}
+        are_numbers = len(units) == 1 or any(map(_CUT_SHORT.fullmatch, texts))
+        breaks_ties = isinstance(use, exp.Ordered) and bool(use.index)
+        is_misread = are_numbers and len({*map(len, filter(None, texts))}) > 1 and not breaks_ties
+    else:
         is_cast = isinstance(use, exp.Cast) and use.is_type(*exp.DataType.REAL_TYPES)
-        is_sorted = isinstance(use, _ORDERING) and len({*map(len, texts)}) > 1
-        is_misread = (is_cast or is_sorted) and any(map(_CUT_SHORT.fullmatch, texts))
+        is_misread = is_cast and any(map(_CUT_SHORT.fullmatch, texts))
     return (
         "en convertissant ces textes, avec replace, nullif et CAST, ou en les citant" * is_misread
     )
