@@ -4,6 +4,8 @@ La session ne garde que ce qui a été montré : ni les exemples, ni la relance,
 """
 
 import asyncio
+import json
+import re
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -88,7 +90,7 @@ class Callbacks:
         """Ne laisse sortir qu'un appel d'outil, une phrase vérifiée, ou un aveu écrit ici."""
         if llm_response.partial:  # un début de phrase ne se vérifie pas
             return llm_response.model_copy(update={"content": None})
-        question, reply = await self._question(callback_context), llm_response
+        question, reply = await self._question(callback_context), _with_written_call(llm_response)
         if reply.error_code == "UNREACHED" or (reply.custom_metadata or {}).get("off_script"):
             return reply  # c'est le code qui parle : une panne, ou les excuses de `demo`
         past, now = _history(callback_context)
@@ -121,6 +123,8 @@ class Callbacks:
             return _showing(reply, [part for part in parts if part.function_call])
         if miss:
             text = _admission(queries, question.prompt.locale if question.prompt else "fr")
+            # L'aveu est entier, même si la phrase retenue était coupée.
+            reply = reply.model_copy(update={"finish_reason": types.FinishReason.STOP})
             return _showing(reply, [types.Part(text=text)], withheld=miss.for_user)
         parts = [types.Part(text=text)] if (text := spoken(reply)) else []
         return _showing(reply, parts, corrected=question.missed)
@@ -179,8 +183,21 @@ async def _ask_again(
     request = question.request.model_copy(update={"contents": contents})
     agent = cast(LlmAgent, context.get_invocation_context().agent)
     with suppress(VitrineError):
-        replies = [r async for r in agent.canonical_model.generate_content_async(request)]
+        stream = agent.canonical_model.generate_content_async(request)
+        replies = [_with_written_call(again) async for again in stream]
         return next((r for r in replies if r.get_function_calls() or spoken(r)), reply)
+    return reply
+
+
+def _with_written_call(reply: LlmResponse) -> LlmResponse:
+    """Un petit modèle oublie les balises de son appel : le serveur en fait alors un texte."""
+    text = _conclusion(reply)
+    if found := re.search(r'\{\s*"name":\s*"executer_sql"', text):
+        with suppress(ValueError, RecursionError):
+            match json.JSONDecoder().raw_decode(text, found.start())[0]:
+                case {"arguments": {"requete": str(sql)}}:
+                    call = types.FunctionCall(name="executer_sql", args={"requete": sql})
+                    return _showing(reply, [types.Part(function_call=call)])
     return reply
 
 

@@ -164,6 +164,22 @@ def test_whatever_goes_wrong_after_a_miss_the_sentence_stays_hidden(guard, again
     assert events[-1].custom_metadata["withheld"] and "412" not in shown(events)
 
 
+WRITTEN = '{"name": "executer_sql", "arguments": {"requete": "SELECT count(*) FROM clients"}}'
+
+
+@pytest.mark.parametrize("before", [[], ["412 clients."]])
+def test_a_call_written_as_text_is_a_call(guard, before):
+    model = steps(*before, f"Je lance : {WRITTEN}}} Résultat : 412.", "181 clients.")
+    (turn,) = talk(guard, model, "Combien ?")
+    assert turn.texts == ["181 clients."] and turn.queries()[0]["rows"] == [[181]]
+
+
+@pytest.mark.parametrize("text", [WRITTEN[:-2], WRITTEN.replace("requete", "sql")])
+def test_a_broken_call_stays_a_query_that_never_ran(guard, text):
+    (turn,) = talk(guard, steps(text, text), "Combien ?")
+    assert turn.withheld and not turn.steps
+
+
 def test_neither_a_withheld_sentence_nor_an_example_is_an_origin():
     db, policy = choose_data(None, "bare")
     example = Example(question="Les 937 premiers ?", sql="SELECT id FROM clients LIMIT 937")

@@ -166,6 +166,8 @@ def test_anything_gets_a_strict_json_reply(shop, sql):
         ("SELECT 1 < ANY (SELECT 2)", "error", "min()"),
         ("SELECT 1 UNION (SELECT 2)", "error", "parenthèses"),
         ("SELECT date('now') - INTERVAL '1 day'", "refused", "'+1 month'"),
+        ("SELECT count(*) AS references FROM clients", "error", '"references"'),
+        ("SELECT max(sum(id)) FROM clients", "error", "LIMIT 1"),
         ("SELECT group FROM clients", "error", "guillemets doubles"),
         ("SHOW TABLES", "refused", "SELECT"),
     ],

@@ -11,6 +11,7 @@ from sqlglot import exp
 from vitrine.advice.query import (
     Advice,
     Catalog,
+    Place,
     Query,
     arms,
     conditions,
@@ -85,6 +86,32 @@ def missing_joins(query: Query) -> Iterator[Advice]:
                         "groupes, car rien ne relie ses lignes à celles du GROUP BY. Rappelez "
                         "l'outil en ajoutant la condition de jointure."
                     )
+
+
+def lost_orphans(query: Query) -> Iterator[Advice]:
+    """JOIN a déjà écarté les clients sans commande : `commandes.id IS NULL` n'en trouve aucun."""
+    for select in query.find(exp.Select):
+        joins, tests = select.args.get("joins"), conditions(select)
+        if not joins or any(join.side for join in joins):
+            continue
+        paired = [side for t in tests if isinstance(t, exp.EQ) for side in t.iter_expressions()]
+        for test in tests:
+            is_null = isinstance(test, exp.Is) and test.expression == exp.Null()
+            if not is_null or test.args.get("negate") or not isinstance(test.this, exp.Column):
+                continue
+            if test.this in paired or _is_key(query, test.this):
+                yield Advice(
+                    f"Après JOIN, {sql_of(test.this)} n'est jamais NULL. Pour garder les lignes "
+                    "sans correspondance, rappelez l'outil avec : LEFT JOIN"
+                )
+
+
+def _is_key(query: Query, column: exp.Column) -> bool:
+    """Faute de clé déclarée, la première colonne en tient lieu, si elle est toujours remplie."""
+    if not (table := query.table(query.owner(column))):
+        return False
+    key = find_name(column.name, query.catalog.keys[table] or query.schema[table][:1])
+    return bool(key and not query.catalog.has(Place(table, key), f"{quote(key)} IS NULL"))
 
 
 def _named_in_alias(query: Query, select: exp.Select, call: exp.Expr) -> list[Path]:

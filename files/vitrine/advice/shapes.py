@@ -235,6 +235,25 @@ def unpadded_bounds(query: Query) -> Iterator[Advice]:
                 )
 
 
+def shortened_dates(query: Query) -> Iterator[Advice]:
+    """Comme textes, '2025' vient avant '2025-01-01' : cette borne écarte toute son année."""
+    for part in query.find(exp.TimeToStr):
+        test, form = part.parent, part.text("format")
+        size = len(form) + 2  # '%Y' donne quatre signes
+        bounds = [query.text(other) or "" for other in compared_with(part)]
+        if (
+            test
+            and "%Y-%m-%d".startswith(form)
+            and any(ISO.fullmatch(b) and b[size:] for b in bounds)
+        ):
+            whole = sql_on(test, part, sql_of(part.this))
+            if query.happens(test, f"({sql_of(test)}) <> ({whole})"):
+                yield Advice(
+                    f"{shorten(sql_of(part))} n'est que le début d'une date. "
+                    f"Rappelez l'outil avec : {shorten(whole, 400)}"
+                )
+
+
 def miswritten_dates(query: Query) -> Iterator[Advice]:
     for node in query.find(exp.Func, exp.Sub, exp.Add):
         if isinstance(node, exp.Sub | exp.Add):
@@ -312,6 +331,17 @@ def _null_date(query: Query, call: exp.Expr) -> Iterator[Advice]:
         "connaît : '%Y', '%m', '%d', '%w', 'start of month', '-3 months', '+7 days'. "
         "Un trimestre s'écrit (strftime('%m', jour) + 2) / 3."
     )
+
+
+def counted_groups(query: Query, rows: int) -> Iterator[Advice]:
+    """Un COUNT seul, avec HAVING, rend un nombre par groupe, et non le nombre des groupes."""
+    kinds = [type(item.unalias()) for item in query.tree.expressions]
+    if kinds == [exp.Count] and query.tree.args.get("having") and rows > 1:
+        yield Advice(
+            "Chaque ligne compte l'intérieur d'un groupe, sans dire lequel. Ajoutez son nom, ou, "
+            "pour compter les groupes, rappelez l'outil avec : SELECT COUNT(*) FROM (…), autour "
+            "de cette requête."
+        )
 
 
 def hidden_rest(query: Query, rows: int) -> Iterator[Advice]:

@@ -30,12 +30,13 @@ TOO_LONG = Miss(
 )
 NEVER_RUN = Miss(
     "la réponse montre une requête qui n'a pas été exécutée",
-    "Tu as écrit une requête sans l'exécuter. Appelle executer_sql avec cette requête.",
+    "Tu as écrit une requête sans l'exécuter. Appelle executer_sql avec cette requête "
+    "maintenant, sans rien expliquer.",
 )
 SUSPECT = Miss(
     "la réponse repose sur un résultat sans doute faux",
     "Ce résultat est sans doute faux. Corrige la requête comme le dit le message de l'outil, "
-    "et appelle executer_sql.",
+    "et rappelle executer_sql maintenant, sans rien expliquer.",
 )
 CUT = Miss(
     "la réponse donne pour entier un résultat coupé",

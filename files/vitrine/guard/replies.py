@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from rapidfuzz import fuzz, process
 
 from vitrine.errors import VitrineError, suggest
-from vitrine.guard.sqltext import fold, quote, unpinned, unquote, words, written
+from vitrine.guard.sqltext import KEYWORDS, fold, quote, unpinned, unquote, words, written
 from vitrine.text import plural, printable, shorten
 
 
@@ -185,7 +185,8 @@ _INSTEAD = {
 _ERRORS = {
     r"ambiguous column name: (.*)": "La colonne « {} » est ambiguë : préfixez-la par sa table.",
     r"misuse of (?:aliased )?(?:aggregate|window)(?: function)?:? (.*)": (
-        "« {} » est mal placé : filtrez un agrégat avec HAVING, une fenêtre dans une sous-requête."
+        "« {} » est mal placé : filtrez un agrégat avec HAVING, une fenêtre dans une sous-requête. "
+        "Le plus grand de plusieurs totaux s'obtient par GROUP BY, ORDER BY … DESC et LIMIT 1."
     ),
     r"aggregate functions are not allowed.*": "Un agrégat ne peut pas figurer dans GROUP BY.",
     r"wrong number of arguments to function (.*)": "Mauvais nombre d'arguments pour {}.",
@@ -286,8 +287,11 @@ def _syntax(sql: str, near: str) -> str:
         hint += " SQLite n'a ni ANY ni ALL : comparez à min() ou à max(), ou utilisez IN."
     if re.search(r"(?i)\b(union|except|intersect)( all)?\s*\(", sql):
         hint += " N'entourez pas de parenthèses les membres d'un UNION, EXCEPT ou INTERSECT."
-    if not hint and fold(near) in ("offset", "window", "for", "order", "group", "index", "table"):
-        hint = " Un nom qui est aussi un mot-clé s'écrit entre guillemets doubles."
+    is_alias = ("as", fold(near)) in pairwise(text) and KEYWORDS.fullmatch(near)
+    likely_names = "offset", "window", "for", "order", "group", "index", "table"
+    if not hint and (is_alias or fold(near) in likely_names):
+        name = f"AS {quote(near)}" if is_alias else quote(near)
+        hint = f" Un nom qui est aussi un mot-clé s'écrit entre guillemets doubles : {name}."
     if "::" in sql:
         hint += " Dans SQLite, écrivez CAST(x AS type) au lieu de x::type."
     return f"Erreur de syntaxe près de « {shorten(near, 60)} ».{hint}"
