@@ -18,7 +18,7 @@ from vitrine.guard import Guard, Limits, Policy
 from vitrine.models.errors import Unreached
 
 CANDLES = "Il reste des bougies ?"
-MAX_STEPS = 5_000_000  # des instructions de SQLite : leur nombre ne dépend pas de la machine
+MAX_STEPS = 20_000_000  # des instructions de SQLite : environ le dixième du temps permis
 
 
 def replay(model, policy, questions, **options):
