@@ -40,7 +40,9 @@ _SCALES = {"centimes": (100,), "mesure": (1e-9, 1e-6, 2**-30, 2**-20, 1e-3, 0.01
 _NO_QUANTITY = re.compile(
     r"§(?:(?:er|re|e|eme|st|nd|rd|th)s?\b| (?:tiers|quarts?|thirds?|decimal))"  # 4e, deux tiers
     r"|\bdu § au \d|\b(?:du|au|le) (?:§/\d|\d+/§)|\b(?:tri|se)mestre §"  # du 5 au 11 janvier
-    r"|\d(?::| ?h | min )§|\d (?:jour|heure|an|minute|day|hour)s?(?: et| and)? § ?[hmjs]"  # 3:25
+)
+_REMAINDER = re.compile(
+    r"(\d+)(?::| ?(?:h|min|(?:jour|heure|an|minute|day|hour)s?)(?: et| and)? )§"
 )
 OFFER = re.compile(
     r"\b(?:je peux|je pourrais|vous pouvez|si vous|\w+-vous|i can|you can|if you|would you"
@@ -129,7 +131,7 @@ class Sources:
             yield from (value for figure in text.figures for value, _ in figure.readings)
             yield from (day.year for day in text.dates if day.year)
         if re.search(r"\d(?::| ?h ?)\d\d", answer.text):
-            yield from map(int, re.findall(r"[ t](\d\d):\d\d", self.read.text))
+            yield from map(int, re.findall(r"\d\d(?=:\d)|(?<=\d:)\d\d", self.read.text))
         yield from (len(q["rows"]) for q in self._results if q["rows"][1:] and not is_cut(q))
 
     def _is_data(self, answer: Prose, figure: Figure) -> bool:
@@ -284,6 +286,8 @@ class _Computed:
                 gaps = [100 * figure.value / whole - p for p in self.percents + self.values]
                 if figure.value in range(int(whole)) and min(map(abs, gaps), default=100) <= 5:
                     return True
+        if (start := _REMAINDER.search(place)) and self._has_span(int(start[1]), figure.value):
+            return True
         values = list(self.amounts)
         if re.search(r"\b(?:un|une|1|one)(?: \w+)? (?:sur|in) §", place):  # « un client sur 13 »
             values += [100 / v for v in self.values if v]
@@ -297,6 +301,20 @@ class _Computed:
         elif unit:  # une monnaie est parfois stockée en centimes
             values += [v * scale for v in self.values for scale in _SCALES.get(unit, (0.01,))]
         return figure.is_among(_sorted(values), computed=True)
+
+    def _has_span(self, whole: int, rest: float) -> bool:
+        """« 1 h 48 », « 3:25 », « 5 jours et 17 heures » : ses deux morceaux font une durée."""
+        if not rest:  # « 18 h 00 »
+            return True
+        units = [*_DAYS.values(), _DAYS["secondes"] / 1000]
+        spans = [*self.days, *(value * unit for value in self.values for unit in units)]
+        steps = [pair for pair in combinations(_DAYS.values(), 2) if pair[1] / pair[0] < 61]
+        for span, (small, big) in product(spans, steps):
+            count, left = divmod(abs(span), big)
+            # Dans « 1 h 28 min 07 s », 28 est lui-même un reste : celui de 88 minutes.
+            if whole in (count, count % 60, count % 24) and abs(left / small - rest) < 1:
+                return True
+        return False
 
 
 class _Table:
