@@ -23,8 +23,7 @@ from vitrine.defaults import choose_model
 from vitrine.errors import VitrineError
 from vitrine.evaluation.cases import Case, load_cases
 from vitrine.evaluation.checks import Context, Findings
-from vitrine.evaluation.evaluator import ANSWER_CHECKS, decide
-from vitrine.evaluation.judge import judge
+from vitrine.evaluation.evaluator import ANSWER_CHECKS, decide, judge
 from vitrine.evaluation.subject import Subject, Transcript
 from vitrine.evaluation.world import World
 from vitrine.examples import boutique

@@ -14,7 +14,7 @@ from vitrine.cli.evaluate import choose_world
 from vitrine.errors import VitrineError
 from vitrine.evaluation import history as patterns
 from vitrine.evaluation.cases import Case, load_cases
-from vitrine.evaluation.judge import judge
+from vitrine.evaluation.evaluator import judge
 from vitrine.evaluation.world import open_world
 from vitrine.guard import Policy
 from vitrine.models.errors import Unreached

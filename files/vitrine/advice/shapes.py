@@ -5,13 +5,11 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from vitrine.advice.formats import ISO, SAME_KIND, SAMPLE_ROWS, are_dates, compared_with, example_of
 from vitrine.advice.joins import key_behind
 from vitrine.advice.query import (
-    KEEPERS,
     Advice,
-    Place,
     Query,
-    find_name,
     function_name,
     own,
     sources,
@@ -19,24 +17,12 @@ from vitrine.advice.query import (
     sql_on,
     user_of,
 )
-from vitrine.guard.spellings import dates
 from vitrine.guard.sqltext import DATE_FUNCTIONS, name_words, quote, written
-from vitrine.guard.tidy import Mark
-from vitrine.matching import is_quotable, literal
+from vitrine.matching import literal
 from vitrine.text import plural, shorten
 
-SAMPLE_ROWS = 200
-ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?")
 _BUCKETS = re.compile(r"\b(tranche|classe|palier|bucket|bin|decennie|decade|dep(ar)?t)")
-SAME_KIND = (*KEEPERS, exp.Min, exp.Max)
-ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Sum, exp.Avg, exp.Round, exp.Abs)
-_ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Ordered, exp.Min, exp.Max)
-_SHOWING = (exp.Select, exp.Alias, exp.Count, exp.Distinct, exp.Group, exp.GroupConcat)
-ISO = re.compile(r"\d{4}(-\d\d(-\d\d( \d\d(:\d\d){0,2}(\.\d+)?)?)?)?")
-_YEAR_LAST = re.compile(r"([\d%_]{1,2}[/.-]){1,2}\d{4}\b.*")
-_LEADING_NUMBER = re.compile(r"^(0|[1-9]\d*)(\.\d+(?= ))?")  # ni le code 007, ni le code 5.30
 _UNPADDED = re.compile(r"(?:^|(?<=[- :]))\d(?![\d.])")  # le 9 de '9:00', le 3 de '2025-3-15'
-_CUT_SHORT = re.compile(r"\s*-?\d+([\s,]\d+)+(\.\d+)?\D*")  # SQLite lit 1 dans '1 234,50'
 
 
 def counted_conditions(query: Query) -> Iterator[Advice]:
@@ -213,14 +199,10 @@ def dropped_last_day(query: Query) -> Iterator[Advice]:
 def _is_longer(query: Query, value: exp.Expr, size: int) -> bool:
     """Est-ce une date qui s'écrit parfois avec plus de `size` signes ?"""
     return function_name(value) == "datetime" or any(
-        _are_dates(query.catalog.values(place, SAMPLE_ROWS))
+        are_dates(query.catalog.values(place, SAMPLE_ROWS))
         and query.catalog.has(place, f"length({quote(place.column)}) > {size}")
         for place in filter(None, query.places(value, SAME_KIND))
     )
-
-
-def _are_dates(values: list[object]) -> bool:
-    return any(ISO_DATE.fullmatch(str(value)) for value in values)
 
 
 def unpadded_bounds(query: Query) -> Iterator[Advice]:
@@ -287,7 +269,7 @@ def miswritten_dates(query: Query) -> Iterator[Advice]:
 def _is_date(query: Query, node: exp.Expr) -> bool:
     """Une date, ou le rang du jour dans l'année ou dans le mois, qui repart de 1."""
     if place := query.place(node, SAME_KIND):
-        return _are_dates(query.catalog.values(place, SAMPLE_ROWS))
+        return are_dates(query.catalog.values(place, SAMPLE_ROWS))
     is_rank = isinstance(node, exp.TimeToStr) and node.text("format") in ("%j", "%d")
     return is_rank or function_name(node) in ("date", "datetime", "current_date")
 
@@ -319,8 +301,8 @@ def _null_date(query: Query, call: exp.Expr) -> Iterator[Advice]:
     # SQLite prend tout nombre pour un jour julien : 2025 tombe 4 700 ans avant notre ère.
     if not all(re.match(r"-4\d+(-|$)", text) for text in results):
         return
-    if place and not _are_dates(values):
-        example = _example(place, values[0])
+    if place and not are_dates(values):
+        example = example_of(place, values[0])
         yield Advice(
             f"SQLite ne lit que les dates AAAA-MM-JJ, pas celles de {sql_of(columns[0])}{example}. "
             "Rappelez l'outil en lisant cette colonne avec LIKE ou substr."
@@ -358,161 +340,3 @@ def hidden_rest(query: Query, rows: int) -> Iterator[Advice]:
             "Pour les compter, utilisez COUNT(*).",
             suspect=False,
         )
-
-
-def compared_with(value: exp.Expr) -> list[exp.Expr]:
-    use = value.parent
-    if isinstance(use, exp.Case) and value.arg_key == "this":
-        return [branch.this for branch in use.args["ifs"]]
-    others = use.iter_expressions() if isinstance(use, exp.Predicate) else ()
-    return [other for other in others if other is not value]
-
-
-def marked(query: Query) -> Iterator[tuple[exp.Column, Place, Mark]]:
-    for column in query.find(exp.Column) if query.catalog.marks else []:
-        for place in query.places(column, SAME_KIND):
-            if place in query.catalog.marks:
-                yield column, place, query.catalog.marks[place]
-
-
-def ambiguous_uses(query: Query) -> Iterator[Advice]:
-    """'03/04/2025' s'affiche et se compte, mais ne se trie, ne se compare ni ne se calcule."""
-    used = [
-        (place, mark)
-        for column, place, mark in marked(query)
-        if not mark.tidied and _is_interpreted(query, user_of(column, KEEPERS))
-    ]
-    for place, mark in [*used, *_joined_by_name(query)]:
-        yield Advice(
-            f"Le format de {place} est incertain{_example(place, mark.example)} : on ne peut "
-            "ni la trier, ni la comparer, ni calculer dessus. Rappelez l'outil pour l'afficher "
-            "telle quelle, ou répondez que la politique doit d'abord dire : "
-            + mark.lines(place.column)
-        )
-
-
-def _joined_by_name(query: Query) -> Iterator[tuple[Place, Mark]]:
-    """USING et NATURAL comparent sans l'écrire : ici, une colonne ambiguë à une autre, propre."""
-    doubtful = {place: mark for place, mark in query.catalog.marks.items() if not mark.tidied}
-    for join in query.find(exp.Join) if doubtful else []:
-        tables = [*filter(None, map(query.table, sources(join.parent)))]
-        using = [name.name for name in join.args.get("using") or []]
-        for name in query.columns(join.this) if join.method else using:
-            places = [Place(t, c) for t in tables if (c := find_name(name, query.schema[t]))]
-            if not all(place in doubtful for place in places):
-                yield from ((place, doubtful[place]) for place in places if place in doubtful)
-
-
-def _is_interpreted(query: Query, value: exp.Expr) -> bool:
-    use, others = value.parent, compared_with(value)
-    if isinstance(use, _SHOWING) or others == [exp.Null()]:
-        return False
-    if not others or isinstance(use, _ORDERING):
-        return True
-    # Chercher 'N/A', ou joindre deux colonnes restées telles quelles, ne lit aucune valeur.
-    marks = [query.catalog.marks.get(query.place(other) or ("", "")) for other in others]
-    texts = [query.text(other) for other in others]
-    is_word = all(text is not None and not re.search(r"\d", text) for text in texts)
-    return not is_word and not all(mark and not mark.tidied for mark in marks)
-
-
-def misread_columns(query: Query) -> Iterator[Advice]:
-    for fact, remedy in other_formats(query):
-        yield Advice(f"{fact} Rappelez l'outil {remedy}.")
-
-
-def other_formats(query: Query) -> Iterator[tuple[str, str]]:
-    """Une colonne que rien n'a rangée, lue dans un format qu'elle n'a pas : constat et remède."""
-    for column in query.find(exp.Column):
-        value = user_of(column, KEEPERS)
-        if isinstance(value.parent, _SHOWING) or not (place := query.place(column)):
-            continue
-        stored = [] if place in query.catalog.marks else query.catalog.values(place, SAMPLE_ROWS)
-        sample = stored if str in map(type, stored) else stored[:1]  # les nombres se ressemblent
-        if not (texts := [str(cell) for cell in sample if cell != ""]):
-            continue
-        remedy = _as_date(query, value, place, texts) or _as_number(query, column, place, stored)
-        if remedy:
-            odd = min(texts, key=lambda text: text.replace(".", "").isdecimal())
-            yield f"{place} a un autre format{_example(place, odd)}.", remedy
-
-
-def _as_date(query: Query, value: exp.Expr, place: Place, stored: list[str]) -> str:
-    others = compared_with(value)
-    texts = [query.text(other) or "" for other in others]
-    if all(map(ISO_DATE.fullmatch, stored)):
-        # Comme texte, un « T » vient après une espace, et minuit après son jour.
-        marks = {cell[10:11] for cell in stored}
-        has_t = "T" not in marks and any(re.match(r"[\d-]{10}T", text) for text in texts)
-        is_start = isinstance(value.parent, exp.GTE | exp.LT | exp.Between) and marks == {""}
-        first = f"{quote(place.column)} || ' 00:00:00' = {literal(''.join(texts[:1]))}"
-        is_midnight = is_start and len(texts[0]) > 10 and query.catalog.has(place, first)
-        is_wrong = has_t or is_midnight or any(map(_YEAR_LAST.fullmatch, texts))
-        return "avec des dates écrites ainsi" * is_wrong
-    is_clock = {"date", "datetime", "current_date"} & set(map(function_name, others))
-    wants_iso = bool(is_clock) or any(map(ISO_DATE.fullmatch, texts))
-    computes = isinstance(value.parent, (*ARITHMETIC, *_ORDERING))
-    if (wants_iso and not any(ISO.fullmatch(text[:10]) for text in stored)) or (
-        computes and all(map(_has_year_last, stored))
-    ):
-        return "en convertissant ces dates, avec substr par exemple"
-    return ""
-
-
-def _has_year_last(text: str) -> bool:
-    """'31/03/2025' et 'mars 2025' ne se trient pas comme le calendrier."""
-    return bool(re.search(r"\D\d{4}\b", text) and (dates(text)[0] or dates(f"1/{text}")[0]))
-
-
-def _as_number(query: Query, column: exp.Column, place: Place, stored: list[object]) -> str:
-    """SQLite lit 1 dans '1 234,50', 0 dans 't', et compare '9 ans' à 18 comme deux textes."""
-    value, texts = user_of(column, KEEPERS), [cell for cell in stored if isinstance(cell, str)]
-    use, others = value.parent, compared_with(value)
-    is_equality = isinstance(use, exp.EQ | exp.NEQ | exp.In)
-    if is_equality and set(stored) == {-1, 0} and {"1", "TRUE"} & {*map(sql_of, others)}:
-        return "avec -1, qui y veut dire vrai"
-    is_test = isinstance(use, exp.Not | exp.Connector | exp.Where)
-    numbers = [other for other in others if other.is_number or isinstance(other, exp.Boolean)]
-    if not texts or (others and not numbers and not isinstance(use, _ORDERING)):
-        return ""
-    if _are_dates(stored) or len(set(value.find_all(exp.Column))) > 1:
-        return ""
-    ours = sql_on(value, column, quote(place.column))
-    is_number = f"CAST({ours} AS NUMERIC) = {ours}"
-    if is_test or (numbers and not isinstance(use, _ORDERING)):
-        is_misread = any(texts) and not query.catalog.has(place, is_number)
-    elif numbers or isinstance(use, ARITHMETIC):
-        blanks = f" AND {ours} <> ''" * (isinstance(use, exp.Sum) or _minds_blanks(query))
-        is_misread = query.catalog.has(place, f"NOT {is_number}{blanks}")
-    elif isinstance(use, _ORDERING):  # '5 mg' vient après '10 mg' ; des téléphones se trient bien
-        units = {_LEADING_NUMBER.sub("", text) for text in texts if text}
-        are_numbers = len(units) == 1 or any(map(_CUT_SHORT.fullmatch, texts))
-        breaks_ties = isinstance(use, exp.Ordered) and bool(use.index)
-        is_misread = are_numbers and len({*map(len, filter(None, texts))}) > 1 and not breaks_ties
-    else:
-        is_cast = isinstance(use, exp.Cast) and use.is_type(*exp.DataType.REAL_TYPES)
-        is_misread = is_cast and any(map(_CUT_SHORT.fullmatch, texts))
-    return (
-        "en convertissant ces textes, avec replace, nullif et CAST, ou en les citant" * is_misread
-    )
-
-
-def _minds_blanks(query: Query) -> bool:
-    return any(node.is_string and not node.name for node in query.find(exp.Literal))
-
-
-def blank_labels(query: Query) -> Iterator[Advice]:
-    """Dans un libellé, une case vide reste '' : IS NULL la manque, et COUNT la compte."""
-    for use in [] if _minds_blanks(query) else query.find(exp.Is, exp.Count):
-        place = query.place(use.this) if use.this else None
-        is_text = place and str in map(type, query.catalog.values(place, SAMPLE_ROWS))
-        if place and is_text and query.catalog.has(place, f"{quote(place.column)} = ''"):
-            name = sql_of(use.this)
-            yield Advice(
-                f"Dans {place}, des cases vides valent '' et non NULL. "
-                f"Rappelez l'outil en remplaçant {name} par : nullif({name}, '')"
-            )
-
-
-def _example(place: Place, value: str) -> str:
-    return f" ({literal(value)})" if is_quotable(place.column, value) else ""
