@@ -107,16 +107,17 @@ def test_ambiguous_column_makes_a_result_suspect(guard):
 
 
 def test_texts_that_sort_against_their_meaning_are_suspect(guarded):
-    script = """CREATE TABLE t (dose, periode, mois, numero, piece, fin);
+    script = """CREATE TABLE t (dose, periode, mois, numero, piece, fin, dept);
         CREATE TABLE u (fin); INSERT INTO u VALUES ('2025-04-03');
-        INSERT INTO t VALUES ('2.5 mg', '12/2024', 'mars 2024', '9', '5.30', '03/04/2025'),
-            ('10 mg', '01/2025', 'juin 2025', '10', '15.3', '05/06/2025');"""
+        INSERT INTO t VALUES ('2.5 mg', '12/2024', 'mars 2024', '9', '5.30', '03/04/2025', '75'),
+            ('10 mg', '01/2025', 'juin 2025', '10', '15.3', '05/06/2025', '974');"""
     policy = '[tables.t]\ncolumns = "*"\nread.piece = "stored"\n[tables.u]\ncolumns = "*"'
     guard = guarded(script, policy)
     doubtful = [f"SELECT max({name}) FROM t" for name in ("dose", "periode", "mois", "numero")]
     doubtful += ["SELECT 1 FROM t JOIN u USING (fin)", "SELECT 1 FROM u NATURAL JOIN t"]
     assert not [sql for sql in doubtful if not guard.execute(sql).get("suspect")]
     sound = ["SELECT dose FROM t ORDER BY piece, numero", "SELECT max(CAST(dose AS REAL)) FROM t"]
+    sound += ["SELECT dept FROM t ORDER BY 1"]
     sound += ["SELECT 1 FROM t a JOIN t b USING (fin) WHERE a.periode = '01/2025'"]
     assert not [sql for sql in sound if "message" in guard.execute(sql)]
 

@@ -192,6 +192,8 @@ SOUND = [
     "SELECT nom, age / 10 AS tranche, CASE age / 20 WHEN 1 THEN 'jeune' END FROM membres",
     "SELECT count(*) FROM membres a JOIN membres b ON a.id < b.id",
     "SELECT sum(montant), count(*) FROM reglements",
+    f"SELECT 1.0 * count(*) / (SELECT count(*) FROM factures WHERE payee) FROM {MF} GROUP BY nom",
+    "SELECT sum(total), max(t) FROM factures, (SELECT sum(total) t FROM factures) GROUP BY jour",
     f"SELECT count(*) FROM {MF} WHERE m.parrain_id IS NULL AND f.id IS NOT NULL",
     "SELECT count(*) FROM factures WHERE strftime('%Y', jour) <= '2025-12-31'",
     "SELECT facture_id, count(*) FROM lignes GROUP BY 1 HAVING sum(prix) > 1",

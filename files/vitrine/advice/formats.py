@@ -33,7 +33,7 @@ _ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Ordered, exp.Min
 _SHOWING = (exp.Select, exp.Alias, exp.Count, exp.Distinct, exp.Group, exp.GroupConcat)
 ISO = re.compile(r"\d{4}(-\d\d(-\d\d( \d\d(:\d\d){0,2}(\.\d+)?)?)?)?")
 _YEAR_LAST = re.compile(r"([\d%_]{1,2}[/.-]){1,2}\d{4}\b.*")
-_LEADING_NUMBER = re.compile(r"^(0|[1-9]\d*)(\.\d+(?= ))?")  # ni le code 007, ni le code 5.30
+_QUANTITY = re.compile(r"(?P<number>(0|[1-9]\d*)(\.\d+(?= ))?)(?P<unit>\D*)")  # ni 007, ni 5.30
 _CUT_SHORT = re.compile(r"\s*-?\d+([\s,]\d+)+(\.\d+)?\D*")  # SQLite lit 1 dans '1 234,50'
 _FORMS = {
     "date": "des dates AAAA-MM-JJ",
@@ -171,17 +171,23 @@ def _as_number(query: Query, column: exp.Column, place: Place, stored: list[obje
     elif numbers or isinstance(use, _ARITHMETIC):
         blanks = f" AND {ours} <> ''" * (isinstance(use, exp.Sum) or _minds_blanks(query))
         is_misread = query.catalog.has(place, f"NOT {is_number}{blanks}")
-    elif isinstance(use, _ORDERING):  # '5 mg' vient après '10 mg' ; des téléphones se trient bien
-        units = {_LEADING_NUMBER.sub("", text) for text in texts if text}
-        are_numbers = len(units) == 1 or any(map(_CUT_SHORT.fullmatch, texts))
-        breaks_ties = isinstance(use, exp.Ordered) and bool(use.index)
-        is_misread = are_numbers and len({*map(len, filter(None, texts))}) > 1 and not breaks_ties
+    elif isinstance(use, _ORDERING):  # une seconde clé de tri ne fait que départager
+        is_misread = not (isinstance(use, exp.Ordered) and use.index) and _sorts_badly(texts)
     else:
         is_cast = isinstance(use, exp.Cast) and use.is_type(*exp.DataType.REAL_TYPES)
         is_misread = is_cast and any(map(_CUT_SHORT.fullmatch, texts))
     return (
         "en convertissant ces textes, avec replace, nullif et CAST, ou en les citant" * is_misread
     )
+
+
+def _sorts_badly(texts: list[str]) -> bool:
+    """'5 mg' vient après '10 mg' ; des téléphones, tous de même longueur, se trient bien."""
+    found = [_QUANTITY.fullmatch(text) for text in sorted(texts) if text]
+    quantities = [(quantity["unit"], float(quantity["number"])) for quantity in found if quantity]
+    if len(quantities) == len(found) and len({unit for unit, _ in quantities}) == 1:
+        return quantities != sorted(quantities)
+    return len({*map(len, texts)}) > 1 and any(map(_CUT_SHORT.fullmatch, texts))
 
 
 def _minds_blanks(query: Query) -> bool:

@@ -77,10 +77,11 @@ def missing_joins(query: Query) -> Iterator[Advice]:
         linked = owners(group)
         for link in links * len(joins):  # de proche en proche
             linked |= link if link & linked else set()
+        loose = {id(source) for source in sources(select) if query.table(source)} - linked
         places = filter(None, map(query.place, group.expressions))
-        if any(query.catalog.values(place, most=2)[1:] for place in places):
+        if loose and any(query.catalog.values(place, most=2)[1:] for place in places):
             for item in filter(is_aggregated, select.selects):
-                if owners(item) - linked:
+                if owners(item) & loose:
                     yield Advice(
                         f"{shorten(sql_of(item.unalias()))} vaut la même chose dans tous les "
                         "groupes, car rien ne relie ses lignes à celles du GROUP BY. Rappelez "
