@@ -21,7 +21,7 @@ from vitrine.errors import VitrineError
 from vitrine.exchange import without_noise
 from vitrine.guard import Example, Guard, Policy
 from vitrine.instruction import RULES
-from vitrine.models.scripted import NUDGE, asked_again, blocks, current_turn
+from vitrine.models.scripted import NO_MODEL, NUDGE, Tape, asked_again, blocks, current_turn
 
 
 def talk(guard, model, *sentences, state=None, **options):
@@ -178,6 +178,13 @@ def test_a_call_written_as_text_is_a_call(guard, before):
 def test_a_broken_call_stays_a_query_that_never_ran(guard, text):
     (turn,) = talk(guard, steps(text, text), "Combien ?")
     assert turn.withheld and not turn.steps
+
+
+def test_a_cut_sentence_that_is_withheld_gives_the_admission_and_no_error(guard):
+    cut = LlmResponse(content=types.ModelContent("412 clients, dont"), finish_reason="MAX_TOKENS")
+    conversation = Conversation(lambda llm: build_agent(guard, llm), NO_MODEL, {})
+    turn = asyncio.run(conversation.say("Combien ?", Tape([cut, cut])))
+    assert turn.withheld and turn.response == NO_ANSWER and not unusable(turn)
 
 
 def test_neither_a_withheld_sentence_nor_an_example_is_an_origin():

@@ -148,6 +148,8 @@ def _as_date(query: Query, value: exp.Expr, place: Place, stored: list[str]) -> 
 
 def _has_year_last(text: str) -> bool:
     """'31/03/2025' et 'mars 2025' ne se trient pas comme le calendrier."""
+    if _YEAR_LAST.fullmatch(text):  # même '00/00/0000', qui n'est aucun jour
+        return True
     return bool(re.search(r"\D\d{4}\b", text) and (dates(text)[0] or dates(f"1/{text}")[0]))
 
 
