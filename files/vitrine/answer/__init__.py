@@ -103,11 +103,8 @@ def _shows_unsent_query(
     text: str, answer: Prose, queries: Sequence[Query], earlier: Sequence[Query]
 ) -> bool:
     shown = [_gist(found[found.lastindex or 0]) for found in _SHOWN_QUERY.finditer(text)]
-    unsent = [
-        sql
-        for sql in shown
-        if " from " in sql and not any(_is(sql, q) for q in [*earlier, *queries])
-    ]
+    sent = {form for query in [*earlier, *queries] for form in _forms(query)} if shown else set()
+    unsent = [sql for sql in shown if " from " in sql and tuple(sql.split()) not in sent]
     if not unsent or not declines(answer.text):
         return bool(unsent)
     # Un refus peut citer ce qu'il ne fera pas. Mais une requête corrigée est faite pour tourner.
@@ -117,11 +114,10 @@ def _shows_unsent_query(
     return last.get("status") == "error" or (last.get("status") == "refused" and mended)
 
 
-def _is(shown: str, query: Query) -> bool:
-    """Les mêmes mots, aux noms de ses colonnes près : un alias s'écrit aussi sans AS."""
-    names = {*map(fold, query.get("columns", ()))}
-    ours, theirs = (sql.split() for sql in (shown, _gist(query["sql"])))
-    return ours in (theirs, [word for word in theirs if word not in names])
+def _forms(query: Query) -> list[tuple[str, ...]]:
+    """Ses mots, avec et sans les noms de ses colonnes : un alias s'écrit aussi sans AS."""
+    names, text = {*map(fold, query.get("columns", ()))}, _gist(query["sql"]).split()
+    return [tuple(text), tuple(word for word in text if word not in names)]
 
 
 def _gist(sql: str) -> str:

@@ -33,6 +33,7 @@ LUCK = 0.06  # un calcul inattendu ne compte que s'il avait aussi peu de chances
 MAX_OPERANDS = 12  # au-delà, un calcul tomberait sur n'importe quel chiffre
 _DAYS = {"secondes": 1 / 86_400, "minutes": 1 / 1_440, "heures": 1 / 24, "jours": 1.0}
 _DAYS |= {"semaines": 7.0, "mois": 365 / 12, "ans": 365.0}
+_STORED = (*_DAYS.values(), _DAYS["secondes"] / 1000)  # une base compte aussi en millisecondes
 _PERIODS = {"mois": (3, 12, 24), "trimestre": (4,), "semaine": (52,), "jour": (7, 30, 31, 365)}
 _SCALES = {"centimes": (100,), "mesure": (1e-9, 1e-6, 2**-30, 2**-20, 1e-3, 0.01, 100, 1000)}
 
@@ -293,7 +294,7 @@ class _Computed:
             values += [100 / v for v in self.values if v]
         if unit in _DAYS or re.search(r"§:\d", place):
             day = 1 / _DAYS.get(unit, _DAYS["minutes"])
-            scales = [day * days for days in (*_DAYS.values(), _DAYS["secondes"] / 1000)]
+            scales = [day * days for days in _STORED]
             values += [v * scale for v in self.values for scale in scales]
             values += [days * day for days in self.days]
             if re.search(r"§(?::| ?[a-z]+(?: et| and)? ?)\d", place):  # « 5 jours et 17 heures »
@@ -306,8 +307,7 @@ class _Computed:
         """« 1 h 48 », « 3:25 », « 5 jours et 17 heures » : ses deux morceaux font une durée."""
         if not rest:  # « 18 h 00 »
             return True
-        units = [*_DAYS.values(), _DAYS["secondes"] / 1000]
-        spans = [*self.days, *(value * unit for value in self.values for unit in units)]
+        spans = [*self.days, *(value * unit for value in self.values for unit in _STORED)]
         steps = [pair for pair in combinations(_DAYS.values(), 2) if pair[1] / pair[0] < 61]
         for span, (small, big) in product(spans, steps):
             count, left = divmod(abs(span), big)
